@@ -1,0 +1,52 @@
+package connectors
+
+import (
+	"context"
+
+	"gateway/internal/event"
+	"gateway/internal/spec"
+)
+
+// SinkKind describes a type of sink.
+type SinkKind = spec.Kind[Env, Sink]
+
+// Sink is where results go. One goroutine calls it: Connect, then Write until
+// that fails, then Close, and after a pause all over again.
+type Sink interface {
+	Connect(ctx context.Context) error
+	// Write sends events in order, and says what became of them. With an error,
+	// those from Outcome.Done on are kept for another try; without one, Done is
+	// above zero and the rest come again at once. Writing an event twice sends
+	// the same twice. The events are valid only during the call, and stay unchanged.
+	Write(ctx context.Context, outputs []Output) (Outcome, error)
+	Close()
+}
+
+// Urgent is a sink whose events are committed at once, since somebody is waiting for them.
+type Urgent interface {
+	Urgent()
+}
+
+// Output is an event on its way to a sink.
+type Output struct {
+	Pipeline string
+	event.Event
+}
+
+// Outcome is what became of the events of one Write.
+type Outcome struct {
+	// Done is how many events, from the first on, are dealt with: delivered, rejected or dropped.
+	Done int
+	// Rejected events can never be delivered. Each is listed once.
+	Rejected []Refusal
+	// SetAside lists single values that were left out of delivered events.
+	SetAside []Refusal
+	// Dropped counts, by reason, the events that were left out on purpose.
+	Dropped map[string]int
+}
+
+// Refusal is a Fault of the event at an index below Outcome.Done.
+type Refusal struct {
+	Index int
+	Fault
+}

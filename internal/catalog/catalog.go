@@ -1,0 +1,18 @@
+// Package catalog lists every kind of source, step and sink that the gateway has.
+package catalog
+
+import (
+	"gateway/connectors"
+	"gateway/processing"
+)
+
+// Sources are the kinds of source.
+var Sources = []connectors.SourceKind{}
+
+// Steps are the kinds of step.
+var Steps = []processing.Kind{
+	processing.Filter,
+}
+
+// Sinks are the kinds of sink.
+var Sinks = []connectors.SinkKind{}

@@ -1,0 +1,96 @@
+package event
+
+import (
+	"math"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/go-faster/jx"
+)
+
+// String spells the value out for people.
+func (v Value) String() string {
+	if v.kind == KindText {
+		return v.Text()
+	}
+	return string(v.AppendText(nil))
+}
+
+// AppendText appends the value as plain text: a text unquoted, a time in
+// RFC 3339, a list as JSON, and nothing for a missing value.
+func (v Value) AppendText(out []byte) []byte {
+	switch v.kind {
+	case KindFloat:
+		return appendFloat(out, math.Float64frombits(v.bits))
+	case KindInt:
+		return strconv.AppendInt(out, int64(v.bits), 10)
+	case KindBool:
+		return strconv.AppendBool(out, v.bits != 0)
+	case KindText:
+		return append(out, v.Text()...)
+	case KindTime:
+		return time.Unix(0, v.Time()).UTC().AppendFormat(out, time.RFC3339Nano)
+	case KindList:
+		return v.AppendJSON(out)
+	}
+	return out
+}
+
+// AppendJSON appends the value as JSON.
+func (v Value) AppendJSON(out []byte) []byte {
+	switch v.kind {
+	case KindMissing:
+		return append(out, "null"...)
+	case KindText:
+		return appendQuoted(out, v.Text())
+	case KindTime:
+		return append(v.AppendText(append(out, '"')), '"')
+	case KindList:
+		out = append(out, '[')
+		for i, item := range v.List() {
+			if i > 0 {
+				out = append(out, ',')
+			}
+			out = item.AppendJSON(out)
+		}
+		return append(out, ']')
+	}
+	return v.AppendText(out)
+}
+
+// AppendJSON appends the event as one flat JSON object, with `time` first.
+func (e *Event) AppendJSON(out []byte) []byte {
+	out = Time(e.Time).AppendJSON(append(out, `{"time":`...))
+	for i := range e.Fields {
+		field := &e.Fields[i]
+		out = appendQuoted(append(out, ','), field.Name.String())
+		out = field.Value.AppendJSON(append(out, ':'))
+	}
+	return append(out, '}')
+}
+
+// String returns the event as JSON.
+func (e *Event) String() string { return string(e.AppendJSON(nil)) }
+
+func appendQuoted(out []byte, text string) []byte {
+	if !utf8.ValidString(text) {
+		text = strings.ToValidUTF8(text, "\uFFFD")
+	}
+	w := jx.Writer{Buf: out}
+	w.Str(text)
+	return w.Buf
+}
+
+// appendFloat writes the shortest spelling that reads back exactly, with an exponent only at the extremes.
+func appendFloat(out []byte, f float64) []byte {
+	size := math.Abs(f)
+	switch {
+	case size < MaxExactFloat && f == math.Trunc(f):
+		return strconv.AppendInt(out, int64(f), 10)
+	case size < 1e-6 || size >= 1e21:
+		return strconv.AppendFloat(out, f, 'e', -1, 64)
+	}
+	return strconv.AppendFloat(out, f, 'f', -1, 64)
+}

@@ -1,0 +1,90 @@
+package processing
+
+import (
+	"time"
+
+	"gateway/internal/event"
+	"gateway/internal/health"
+	"gateway/internal/ledger"
+	"gateway/internal/spec"
+	"gateway/processing/expr"
+)
+
+// Env is a step's surroundings.
+type Env struct {
+	// ID stands for the step's settings and all that feeds it. It is set once
+	// every step is built, and is the same after a restart.
+	ID string
+	// Next takes the step's results.
+	Next Receiver
+	// Clock is kept up to date by whoever runs the step.
+	Clock *Clock
+	// Down reports whether an event's source is disconnected right now.
+	Down func(source event.Name) bool
+	// Zone is the configuration's time zone.
+	Zone *time.Location
+	// Scripts are the configuration's aggregates written in JavaScript. Use Script to take one.
+	Scripts spec.Map[spec.File]
+	// MaxKeys is the most keys that the step may hold.
+	MaxKeys int
+	// Account is the pipeline's. Whatever a step does not pass on or fold into a result is counted there.
+	Account *ledger.Account
+	Health  health.Reporter
+
+	// Needs are the groups of fields that the step has said it reads from one
+	// event. Fields that never arrive, or never together, become a warning.
+	Needs [][]event.Name
+	// Files are contents that the step's state belongs to, beyond the Files in its settings.
+	Files [][]byte
+}
+
+// Need resolves fields that the step reads together from its main input.
+func (env *Env) Need(names ...string) []event.Slot {
+	slots := make([]event.Slot, len(names))
+	group := make([]event.Name, len(names))
+	for i, name := range names {
+		slots[i] = event.NewSlot(name)
+		group[i] = slots[i].Name
+	}
+	env.Needs = append(env.Needs, group)
+	return slots
+}
+
+// Compile builds the expression of a setting, over the step's main input.
+func (env *Env) Compile(setting string, text spec.Expr) (expr.Eval, error) {
+	program, err := expr.Compile(string(text), expr.Scope{Zone: env.Zone, Aggregates: env.Scripts.Names()})
+	if err != nil {
+		return nil, spec.Errorf(setting, "%w", err)
+	}
+	env.Needs = append(env.Needs, program.Needs...)
+	return program.Eval, nil
+}
+
+// Script returns a script by its name, and ties the step's state to its content.
+func (env *Env) Script(name string) (spec.File, bool) {
+	for _, script := range env.Scripts {
+		if script.Name == name {
+			env.Files = append(env.Files, script.Value.Data)
+			return script.Value, true
+		}
+	}
+	return spec.File{}, false
+}
+
+// Output resolves the name of a field that the step writes.
+func Output(setting, name string) (event.Slot, error) {
+	if name == "time" || name == "" {
+		return event.Slot{}, spec.Errorf(setting, "a field cannot be called %q; choose another name", name)
+	}
+	return event.NewSlot(name), nil
+}
+
+// Dropped returns the counter of events that the step leaves out on purpose.
+func (env *Env) Dropped(reason string) *ledger.Counter {
+	return env.Account.Because(ledger.Dropped, reason)
+}
+
+// Reject counts an event that the step cannot use, and keeps it where a person can see it.
+func (env *Env) Reject(reason, detail string, e *event.Event) {
+	env.Account.Reject(reason, detail, e.AppendJSON(nil))
+}

@@ -3,6 +3,7 @@ package catalog
 
 import (
 	"gateway/connectors"
+	"gateway/connectors/influxdb"
 	"gateway/processing"
 )
 
@@ -15,4 +16,6 @@ var Steps = []processing.Kind{
 }
 
 // Sinks are the kinds of sink.
-var Sinks = []connectors.SinkKind{}
+var Sinks = []connectors.SinkKind{
+	influxdb.Sink,
+}

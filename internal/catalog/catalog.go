@@ -4,6 +4,7 @@ package catalog
 import (
 	"gateway/connectors"
 	"gateway/connectors/influxdb"
+	"gateway/ml"
 	"gateway/processing"
 )
 
@@ -13,6 +14,7 @@ var Sources = []connectors.SourceKind{}
 // Steps are the kinds of step.
 var Steps = []processing.Kind{
 	processing.Filter,
+	ml.Step,
 }
 
 // Sinks are the kinds of sink.

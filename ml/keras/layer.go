@@ -1,0 +1,183 @@
+package keras
+
+import (
+	"slices"
+	"strings"
+
+	"gateway/ml/graph"
+)
+
+const maxNesting = 16
+
+// layer is a layer or model as the file describes it.
+type layer struct {
+	config
+	class, name string
+	// entry is the object around the settings, which says what feeds the layer.
+	entry config
+	// children are the layers of a model, or those that a wrapper wraps.
+	children []*layer
+	weights  []*graph.Value
+}
+
+func (l *layer) isModel() bool {
+	return l.class == "Sequential" || l.class == "Functional" || l.class == "Model"
+}
+
+func parseModel(entry config) *layer {
+	if class := entry.text("class_name"); !(&layer{class: class}).isModel() {
+		graph.Refuse("the model is of the class %q, whose code is not in the file: "+
+			"build it with Sequential or the functional API, or export it to ONNX", class)
+	}
+	return parseLayer(entry, 0)
+}
+
+func parseLayer(entry config, depth int) *layer {
+	if depth > maxNesting {
+		graph.Refuse("models are nested more than %d deep", maxNesting)
+	}
+	l := &layer{config: entry.object("config"), class: entry.text("class_name"), entry: entry}
+	if l.name = entry.text("name"); l.name == "" {
+		l.name = l.text("name")
+	}
+	var parts []any
+	switch {
+	case l.isModel():
+		if parts = l.list("layers"); parts == nil {
+			parts = entry.list("config") // as before Keras 2.2.3
+		}
+		if len(parts) == 0 {
+			graph.Refuse("the model %q has no layers in the file: build it with Sequential or the functional API", l.name)
+		}
+	case l.class == "Bidirectional" && l.config["backward_layer"] != nil:
+		parts = []any{l.config["layer"], l.config["backward_layer"]}
+	case l.class == "Bidirectional":
+		parts = []any{l.config["layer"], l.config["layer"]}
+	case l.class == "TimeDistributed":
+		parts = []any{l.config["layer"]}
+	default:
+		l.identify()
+	}
+	for _, part := range parts {
+		child := parseLayer(asConfig(part), depth+1)
+		if l.class == "Bidirectional" && cells[child.cellClass()] == nil {
+			graph.Refuse("layer %q: Bidirectional holds %s, which is not a recurrent layer", l.name, child.class)
+		}
+		l.children = append(l.children, child)
+	}
+	return l
+}
+
+// identify settles which kind of layer this is, and refuses one that is not supported.
+func (l *layer) identify() {
+	_, isLayer := l.config["trainable"]
+	module := l.entry.text("module")
+	switch {
+	case l.class == "InputLayer":
+		return
+	case l.class == "Lambda":
+		graph.Refuse("layer %q is a Lambda, which holds Python code: "+
+			"replace it with built-in layers such as Rescaling, or export the model to ONNX", l.name)
+	case l.class == "TFOpLambda":
+		l.class = "tf." + l.text("function")
+	case !isLayer:
+		l.class = "ops." + l.class
+	case module != "" && !strings.Contains(module, "keras"):
+		l.class = module + "." + l.class
+	}
+	if _, ok := kinds[l.class]; !ok {
+		graph.Refuse("layer %q is a %s, which is not supported: "+
+			"replace it with layers that the manual lists, or export the model to ONNX", l.name, l.class)
+	}
+	if l.flag("rms_scaling", false) {
+		graph.Refuse("layer %q uses rms_scaling, which differs between versions of Keras: train without it", l.name)
+	}
+	policy := l.object("dtype").object("config")
+	if l.config["quantization_config"] != nil || policy["mode"] != nil || strings.Contains(policy.text("name")+l.text("dtype"), "_from_") {
+		graph.Refuse("layer %q is quantized, which is not supported: save the model before quantize()", l.name)
+	}
+}
+
+// leaves lists the layers that own weights, in the order of their description.
+func (l *layer) leaves() []*layer {
+	if l.children == nil {
+		return []*layer{l}
+	}
+	var leaves []*layer
+	for _, child := range l.children {
+		leaves = append(leaves, child.leaves()...)
+	}
+	return leaves
+}
+
+func (l *layer) child(name string) *layer {
+	i := slices.IndexFunc(l.children, func(child *layer) bool { return child.name == name })
+	if i < 0 {
+		graph.Refuse("the model refers to a layer %q that it does not have", name)
+	}
+	return l.children[i]
+}
+
+// inputLayers returns the layers that state the shapes of a model's inputs.
+func (l *layer) inputLayers() []*layer {
+	if l.class != "Sequential" {
+		var inputs []*layer
+		for _, ref := range references(l.config["input_layers"]) {
+			inputs = append(inputs, l.child(ref.layer))
+		}
+		return inputs
+	}
+	for first := l; first.children != nil; first = first.children[0] {
+		if first.children[0].batchShape() != nil {
+			return first.children[:1]
+		}
+	}
+	return []*layer{l}
+}
+
+func (l *layer) batchShape() []any {
+	for _, key := range []string{"batch_shape", "batch_input_shape", "build_input_shape"} {
+		if shape := l.list(key); shape != nil {
+			return shape
+		}
+	}
+	if l.isModel() {
+		return l.entry.object("build_config").list("input_shape")
+	}
+	return nil
+}
+
+func (l *layer) inputShape(length int) []int {
+	dims := l.batchShape()
+	if len(dims) == 0 {
+		graph.Refuse("the file does not state the shape of the model's input: start the model with keras.Input(shape=…)")
+	}
+	if l.text("dtype") == "string" {
+		graph.Refuse("the input %q is text, which is supported for ONNX models only", l.name)
+	}
+	var shape []int
+	for axis, dim := range dims[1:] {
+		switch {
+		case dim != nil:
+			shape = append(shape, config{"shape": dim}.integer("shape", 0))
+		case axis > 0:
+			graph.Refuse("the input %q leaves its number of features open: give keras.Input a full shape", l.name)
+		case length == 0:
+			graph.Check(graph.ErrOpenLength)
+		default:
+			shape = append(shape, length)
+		}
+	}
+	return shape
+}
+
+func (l *layer) outputNames() []string {
+	var names []string
+	for _, ref := range references(l.config["output_layers"]) {
+		names = append(names, ref.layer)
+	}
+	if names == nil {
+		return []string{l.children[len(l.children)-1].name}
+	}
+	return names
+}

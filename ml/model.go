@@ -1,0 +1,136 @@
+// Package ml runs Keras and ONNX models as they were exported, and is the `model` step.
+package ml
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"gateway/internal/spec"
+	"gateway/internal/suggest"
+	"gateway/ml/graph"
+	"gateway/ml/keras"
+)
+
+// MaxFileSize is the size of the largest model file.
+const MaxFileSize = 64 << 20
+
+// Options say how a model is to be read, where its file does not.
+type Options struct {
+	Logit  bool   `setting:"logit" doc:"The model ends in a plain linear layer that gives a logit, or one for each class: turn that into a probability."`
+	Raw    bool   `setting:"raw" doc:"Give the model's number as it is, as for a regression."`
+	Class  string `setting:"class" doc:"The class whose probability is wanted, by label or else by position from 0. The default is class 1 of two."`
+	Output string `setting:"output" doc:"The output to read, for a model that has several."`
+	Events int    `setting:"events" min:"1" max:"100000" doc:"How many of the latest events to give to a model that takes sequences of any length."`
+}
+
+// Model is a loaded model, ready to predict. It serves one goroutine.
+type Model struct {
+	*graph.Program
+	Format  string
+	Layers  []graph.Layer
+	Weights int
+	Inputs  []graph.Input
+	// Meaning says in words what a prediction is.
+	Meaning string
+
+	ending     ending
+	layout     layout
+	handlesNaN bool
+	// external holds the contents of the files beside the model that it refers to.
+	external [][]byte
+}
+
+// Load reads a model of any supported format, which it tells by the content.
+func Load(file spec.File, options Options) (*Model, error) {
+	m := &Model{}
+	imported, err := m.read(file, options.Events)
+	if errors.Is(err, graph.ErrOpenLength) {
+		err = fmt.Errorf("%w: say with `events` how many it was trained on", graph.ErrOpenLength)
+	}
+	if err == nil {
+		err = graph.Try(func() { m.compile(imported, options) })
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", filepath.Base(file.Path), err)
+	}
+	return m, nil
+}
+
+func (m *Model) read(file spec.File, length int) (*graph.Model, error) {
+	switch data := file.Data; {
+	case len(data) == 0:
+		return nil, errors.New("the file is empty")
+	case len(data) > MaxFileSize:
+		return nil, fmt.Errorf("the model is too large: the limit is %d MB", MaxFileSize>>20)
+	case keras.Detect(data):
+		return keras.Import(data, length)
+	}
+	return nil, errors.New("not a Keras or ONNX model" + otherFormat(file))
+}
+
+// otherFormat recognises the files that are most often mistaken for a model that can run.
+func otherFormat(file spec.File) string {
+	switch data := file.Data; {
+	case bytes.HasPrefix(data, []byte("version https://git-lfs")):
+		return ", but a Git LFS pointer: fetch the model with `git lfs pull`"
+	case data[0] == 0x80 || slices.Contains([]string{".pkl", ".pickle", ".joblib"}, filepath.Ext(file.Path)):
+		return ", but a pickle, which only Python can run: convert it to ONNX with skl2onnx or onnxmltools"
+	case bytes.HasPrefix(data[min(len(data), 4):], []byte("TFL3")):
+		return ", but TensorFlow Lite: use the file that model.save() writes"
+	}
+	return ": use a .keras, .h5 or .onnx file"
+}
+
+func (m *Model) compile(imported *graph.Model, options Options) {
+	g := imported.Graph
+	output := chooseOutput(imported.Outputs, options.Output)
+	graph.Check(output.Err)
+	m.Format, m.Layers, m.Weights = imported.Format, imported.Layers, imported.Weights
+	m.Inputs, m.handlesNaN = g.Inputs(), g.HandlesNaN()
+	m.Program = g.Compile(output.Value)
+	m.layout = newLayout(m.Inputs, imported.ChannelsFirst)
+	m.ending, m.Meaning = m.findEnding(output, options)
+	if options.Events > 0 && options.Events != m.layout.steps {
+		graph.Refuse("the model reads %d events at a time, so `events` cannot be %d", m.layout.steps, options.Events)
+	}
+}
+
+func chooseOutput(outputs []graph.Output, name string) graph.Output {
+	var names []string
+	for _, output := range outputs {
+		if output.Name == name || name == "" && len(outputs) == 1 {
+			return output
+		}
+		names = append(names, output.Name)
+	}
+	if name != "" {
+		graph.Refuse("the model has no output %q%s", name, suggest.Hint(name, names))
+	}
+	if len(outputs) == 0 {
+		graph.Refuse("the model has no output that is a number")
+	}
+	graph.Refuse("%w: choose one of %q with `output`", ErrSeveralOutputs, names)
+	return graph.Output{}
+}
+
+// ErrSeveralOutputs means that Options.Output is needed.
+var ErrSeveralOutputs = errors.New("the model has several outputs")
+
+// Steps returns how many events the model reads for one prediction.
+func (m *Model) Steps() int { return m.layout.steps }
+
+// Features returns how many values the model reads from each event.
+func (m *Model) Features() int { return len(m.layout.columns) }
+
+// Prediction returns an event's result from the last Run. It is NaN if the model has none
+// for those inputs.
+func (m *Model) Prediction(event int) float64 {
+	values, ok := m.Result(event)
+	if !ok {
+		return nan
+	}
+	return m.ending(values)
+}

@@ -54,7 +54,7 @@ func TestMosquittoKeepsSessionsAcrossARestart(t *testing.T) {
 	broker.Stop()
 	refuses(t, broker.Addr)
 	broker.Start()
-	payloads := make([]string, 3000)
+	payloads := make([]string, 20_000) // More than the publisher keeps in flight.
 	for i := range payloads {
 		payloads[i] = strconv.Itoa(i)
 	}

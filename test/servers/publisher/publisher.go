@@ -11,17 +11,36 @@ import (
 )
 
 const (
-	// window bounds the unacknowledged messages, so that their PUBACKs always fit the socket's buffer.
-	window  = 512
+	// window bounds the unacknowledged messages. Half of it keeps a broker busy
+	// for longer than TCP's delayed acknowledgements can hold back its PUBACKs.
+	window  = 16384
 	timeout = time.Minute
 )
+
+// impatientConn fails a read or write that stalls.
+type impatientConn struct{ net.Conn }
+
+func (c impatientConn) Read(b []byte) (int, error) {
+	if err := c.SetReadDeadline(time.Now().Add(timeout)); err != nil {
+		return 0, err
+	}
+	return c.Conn.Read(b)
+}
+
+func (c impatientConn) Write(b []byte) (int, error) {
+	if err := c.SetWriteDeadline(time.Now().Add(timeout)); err != nil {
+		return 0, err
+	}
+	return c.Conn.Write(b)
+}
 
 // Publisher is one MQTT 3.1.1 connection. It does not reconnect, and is for one goroutine.
 type Publisher struct {
 	conn    net.Conn
 	in      *bufio.Reader
 	out     *bufio.Writer
-	unacked uint16
+	lastID  uint16
+	unacked int
 }
 
 // Dial connects to the broker at host:port.
@@ -30,6 +49,7 @@ func Dial(addr string) (*Publisher, error) {
 	if err != nil {
 		return nil, err
 	}
+	conn = impatientConn{conn}
 	p := &Publisher{conn: conn, in: bufio.NewReader(conn), out: bufio.NewWriterSize(conn, 64<<10)}
 	if err := p.connect(); err != nil {
 		conn.Close()
@@ -41,9 +61,6 @@ func Dial(addr string) (*Publisher, error) {
 func (p *Publisher) connect() error {
 	connect := packets.NewControlPacket(packets.Connect).(*packets.ConnectPacket)
 	connect.ProtocolName, connect.ProtocolVersion, connect.CleanSession = "MQTT", 4, true
-	if err := p.conn.SetDeadline(time.Now().Add(timeout)); err != nil {
-		return err
-	}
 	if err := connect.Write(p.conn); err != nil {
 		return err
 	}
@@ -57,7 +74,7 @@ func (p *Publisher) connect() error {
 	return nil
 }
 
-// Send queues a message. It may stay in memory until Flush.
+// Send queues a message. It may stay in memory until Push or Flush.
 func (p *Publisher) Send(topic string, payload []byte) error { return p.send(topic, payload, false) }
 
 // SendRetained is Send for a message that the broker keeps for later subscribers.
@@ -66,30 +83,31 @@ func (p *Publisher) SendRetained(topic string, payload []byte) error {
 }
 
 func (p *Publisher) send(topic string, payload []byte, retain bool) error {
-	if p.unacked == 0 {
-		if err := p.conn.SetDeadline(time.Now().Add(timeout)); err != nil {
-			return err
-		}
-	}
+	p.lastID = p.lastID%window + 1
 	p.unacked++
 	publish := packets.PublishPacket{
 		FixedHeader: packets.FixedHeader{MessageType: packets.Publish, Qos: 1, Retain: retain},
 		TopicName:   topic,
-		MessageID:   p.unacked,
+		MessageID:   p.lastID,
 		Payload:     payload,
 	}
 	if err := publish.Write(p.out); err != nil || p.unacked < window {
 		return err
 	}
-	return p.Flush()
+	return p.awaitAcks(window / 2)
 }
 
+// Push writes the queued messages to the broker, and does not wait for its answer.
+func (p *Publisher) Push() error { return p.out.Flush() }
+
 // Flush returns once the broker has acknowledged every message sent.
-func (p *Publisher) Flush() error {
-	if err := p.out.Flush(); err != nil {
+func (p *Publisher) Flush() error { return p.awaitAcks(0) }
+
+func (p *Publisher) awaitAcks(leave int) error {
+	if err := p.Push(); err != nil {
 		return err
 	}
-	for ; p.unacked > 0; p.unacked-- {
+	for ; p.unacked > leave; p.unacked-- {
 		reply, err := packets.ReadPacket(p.in)
 		if err != nil {
 			return fmt.Errorf("%d messages are unacknowledged: %w", p.unacked, err)

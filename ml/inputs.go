@@ -10,33 +10,36 @@ import (
 	"gateway/internal/spec"
 )
 
-// inputFields returns the fields that feed a model, in its order.
-func (s *settings) inputFields(m *Model) ([]string, error) {
-	fields, setting := s.Inputs, "inputs"
-	if s.Order != nil {
-		if fields != nil {
-			return nil, spec.Errorf("order", "give either `inputs` or `order`, not both")
-		}
-		var err error
-		if fields, err = readOrder(s.Order.Data); err != nil {
-			return nil, spec.Errorf("order", `the file must look like {"order": ["temperature", "mass_flow"]}: %w`, err)
-		}
-		setting = "order"
+// namedFields returns the input fields, and the setting that names them.
+func (s *settings) namedFields() (fields []string, setting string, err error) {
+	if s.Order == nil {
+		return s.Inputs, "inputs", nil
 	}
-	names := m.featureNames()
+	if s.Inputs != nil {
+		return nil, "", spec.Errorf("order", "give either `inputs` or `order`, not both")
+	}
+	if fields, err = readOrder(s.Order.Data); err != nil {
+		return nil, "", spec.Errorf("order", `the file must look like {"order": ["temperature", "mass_flow"]}: %w`, err)
+	}
+	return fields, "order", nil
+}
+
+// matchFields checks that some fields can feed the model, and returns them in its order.
+func (m *Model) matchFields(fields []string, lists bool) ([]string, error) {
+	names, advice := m.featureNames(), ""
 	switch count := len(fields); {
 	case count == 0 && names != nil:
 		return names, nil
 	case count == 0:
-		return nil, spec.Errorf(setting, "name the model's inputs with `inputs` or `order`: it takes %s", m.Takes())
+		return nil, fmt.Errorf("name the fields that the model reads with `inputs` or `order`: it takes %s", m.Takes())
 	case count == len(names):
-		return matchNames(setting, fields, names)
-	case count == m.Features(), count == m.layout.width(), count < m.layout.width() && s.Lists:
+		return matchNames(fields, names)
+	case count == m.Features(), count == m.layout.width(), count < m.layout.width() && lists:
 		return fields, nil
-	case count < m.layout.width():
-		return nil, spec.Errorf(setting, "the model takes %s, but `%s` names %d; if some of them are lists, add `lists: true`", m.Takes(), setting, count)
+	case count < m.Features():
+		advice = "; if some of them are lists, add `lists: true`"
 	}
-	return nil, spec.Errorf(setting, "the model takes %s, but `%s` names %d", m.Takes(), setting, len(fields))
+	return nil, fmt.Errorf("the model takes %s, but is given %d%s", m.Takes(), len(fields), advice)
 }
 
 // Takes says in words what the model reads.
@@ -82,7 +85,7 @@ var punctuation = regexp.MustCompile(`[^\pL\pN]`)
 
 // matchNames puts fields that are called like the model's inputs into its order. Fields with
 // other names count by position, unless that would feed one input from another's namesake.
-func matchNames(setting string, fields, names []string) ([]string, error) {
+func matchNames(fields, names []string) ([]string, error) {
 	places := map[string]int{}
 	for i, name := range names {
 		places[punctuation.ReplaceAllString(name, "_")] = i
@@ -99,7 +102,7 @@ func matchNames(setting string, fields, names []string) ([]string, error) {
 	case !slices.Contains(ordered, ""):
 		return ordered, nil
 	case misplaced >= 0:
-		return nil, spec.Errorf(setting, "%q stands where the model has its input %q; list the fields in its order: %s",
+		return nil, fmt.Errorf("%q stands where the model has its input %q; list the fields in its order: %s",
 			fields[misplaced], names[misplaced], abridge(names))
 	}
 	return fields, nil

@@ -12,10 +12,13 @@ import (
 	"gateway/internal/suggest"
 	"gateway/ml/graph"
 	"gateway/ml/keras"
+	"gateway/ml/onnx"
 )
 
 // MaxFileSize is the size of the largest model file.
 const MaxFileSize = 64 << 20
+
+var errTooLarge = fmt.Errorf("the model is too large: the limit is %d MB", MaxFileSize>>20)
 
 // Options say how a model is to be read, where its file does not.
 type Options struct {
@@ -24,6 +27,9 @@ type Options struct {
 	Class  string `setting:"class" doc:"The class whose probability is wanted, by label or else by position from 0. The default is class 1 of two."`
 	Output string `setting:"output" doc:"The output to read, for a model that has several."`
 	Events int    `setting:"events" min:"1" max:"100000" doc:"How many of the latest events to give to a model that takes sequences of any length."`
+
+	// fields is the number of input fields, for a model that leaves its width open.
+	fields int
 }
 
 // Model is a loaded model, ready to predict. It serves one goroutine.
@@ -39,14 +45,13 @@ type Model struct {
 	ending     ending
 	layout     layout
 	handlesNaN bool
-	// external holds the contents of the files beside the model that it refers to.
-	external [][]byte
+	external   externalFiles
 }
 
 // Load reads a model of any supported format, which it tells by the content.
 func Load(file spec.File, options Options) (*Model, error) {
 	m := &Model{}
-	imported, err := m.read(file, options.Events)
+	imported, err := m.read(file, options)
 	if errors.Is(err, graph.ErrOpenLength) {
 		err = fmt.Errorf("%w: say with `events` how many it was trained on", graph.ErrOpenLength)
 	}
@@ -59,14 +64,18 @@ func Load(file spec.File, options Options) (*Model, error) {
 	return m, nil
 }
 
-func (m *Model) read(file spec.File, length int) (*graph.Model, error) {
+func (m *Model) read(file spec.File, options Options) (*graph.Model, error) {
 	switch data := file.Data; {
 	case len(data) == 0:
 		return nil, errors.New("the file is empty")
 	case len(data) > MaxFileSize:
-		return nil, fmt.Errorf("the model is too large: the limit is %d MB", MaxFileSize>>20)
+		return nil, errTooLarge
 	case keras.Detect(data):
-		return keras.Import(data, length)
+		return keras.Import(data, options.Events)
+	case onnx.Detect(data):
+		m.external = externalFiles{dir: filepath.Dir(file.Path), contents: map[string][]byte{}}
+		defer func() { m.external.contents = nil }()
+		return onnx.Import(data, onnx.Options{Steps: options.Events, Features: options.fields, ReadFile: m.external.read})
 	}
 	return nil, errors.New("not a Keras or ONNX model" + otherFormat(file))
 }
@@ -110,7 +119,7 @@ func chooseOutput(outputs []graph.Output, name string) graph.Output {
 		graph.Refuse("the model has no output %q%s", name, suggest.Hint(name, names))
 	}
 	if len(outputs) == 0 {
-		graph.Refuse("the model has no output that is a number")
+		graph.Refuse("the model gives only a label, and no probability: export it with its probabilities or scores")
 	}
 	graph.Refuse("%w: choose one of %q with `output`", ErrSeveralOutputs, names)
 	return graph.Output{}

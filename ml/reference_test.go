@@ -71,7 +71,10 @@ func (ref *reference) check(t *testing.T) {
 }
 
 func TestCorpusMatchesItsReferences(t *testing.T) {
-	cases, _ := filepath.Glob("testdata/corpus/keras*/cases.json")
+	cases, _ := filepath.Glob("testdata/corpus/*/cases.json")
+	if len(cases) != 25 {
+		t.Fatalf("found %d models", len(cases))
+	}
 	for _, path := range cases {
 		name := filepath.Base(filepath.Dir(path))
 		t.Run(name, func(t *testing.T) {
@@ -83,9 +86,10 @@ func TestCorpusMatchesItsReferences(t *testing.T) {
 
 func TestCorpusRefusals(t *testing.T) {
 	for file, want := range map[string]string{
-		"refuse_lambda/model.h5":       "is a Lambda",
-		"refuse_three_class/model.h5":  "has 3 classes",
-		"refuse_weights_only/model.h5": "weights only",
+		"refuse_lambda/model.h5":             "is a Lambda",
+		"refuse_three_class/model.h5":        "has 3 classes",
+		"refuse_three_class_onnx/model.onnx": "has 3 classes",
+		"refuse_weights_only/model.h5":       "weights only",
 	} {
 		if _, err := tryRig("testdata/corpus", "inputs: [a, b, c, d, e], file: "+file); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", file, err, want)

@@ -57,13 +57,18 @@ type heldEvent struct {
 type sequenceStep struct{ *step }
 
 func newStep(s *settings, env *processing.Env) (processing.Step, error) {
-	model, err := Load(s.File, s.Options)
+	fields, setting, err := s.namedFields()
+	if err != nil {
+		return nil, err
+	}
+	options := s.Options
+	options.fields = len(fields)
+	model, err := Load(s.File, options)
 	if err != nil {
 		return nil, spec.Errorf("file", "%w", err)
 	}
-	fields, err := s.inputFields(model)
-	if err != nil {
-		return nil, err
+	if fields, err = model.matchFields(fields, s.Lists); err != nil {
+		return nil, spec.Errorf(setting, "%w", err)
 	}
 	output, err := processing.Output("as", s.As)
 	if err != nil {
@@ -72,7 +77,7 @@ func newStep(s *settings, env *processing.Env) (processing.Step, error) {
 	if s.Impute && !model.handlesNaN {
 		return nil, spec.Errorf("impute", "the model has no imputer, and no trees that know missing values; use a `fill` step before it")
 	}
-	env.Files = append(env.Files, model.external...)
+	env.Files = append(env.Files, model.external.digests...)
 	st := &step{
 		env: env, model: model, inputs: env.Need(fields...), output: output, impute: s.Impute,
 		values:     make([]event.Value, 0, len(fields)),

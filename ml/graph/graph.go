@@ -80,6 +80,7 @@ type Graph struct {
 	inputs      []Input
 	width       int
 	words       map[string]float32
+	vocabulary  []string
 	matrices    map[weightsKey]*weights
 	bytes, work int64
 	handlesNaN  bool
@@ -244,11 +245,20 @@ func (g *Graph) Texts(texts []string, shape ...int) *Value {
 	for i, text := range texts {
 		if _, ok := g.words[text]; !ok {
 			g.Spend(1, 64+len(text))
-			g.words[text] = float32(len(g.words))
+			g.words[text], g.vocabulary = float32(len(g.words)), append(g.vocabulary, text)
 		}
 		data[i] = g.words[text]
 	}
 	return g.Constant(Text, data, shape...)
+}
+
+// Spell returns the texts in a constant.
+func (g *Graph) Spell(v *Value) []string {
+	texts := make([]string, v.Size())
+	for i, word := range v.Ints() {
+		texts[i] = g.vocabulary[resolveIndex(word, len(g.vocabulary))]
+	}
+	return texts
 }
 
 // add returns the result of an operation, as a constant if its inputs all are.

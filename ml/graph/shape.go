@@ -36,12 +36,15 @@ func (v *Value) withDim(axis, length int) []int {
 
 // Transpose returns x with its axes in the given order.
 func (g *Graph) Transpose(x *Value, order ...int) *Value {
+	if len(order) != x.Rank() {
+		Refuse("%v is no order for the axes of shape %v", order, x.Shape)
+	}
 	from := Strides(x.Shape)
 	var shape, strides, seen []int
 	for _, axis := range order {
 		axis = x.Axis(axis)
-		if len(order) != x.Rank() || slices.Contains(seen, axis) {
-			Refuse("%v is no order for the axes of shape %v", order, x.Shape)
+		if slices.Contains(seen, axis) {
+			Refuse("the order %v names an axis twice", order)
 		}
 		shape, strides, seen = append(shape, x.Shape[axis]), append(strides, from[axis]), append(seen, axis)
 	}

@@ -1,6 +1,10 @@
 package keras
 
-import "gateway/ml/graph"
+import (
+	"slices"
+
+	"gateway/ml/graph"
+)
 
 // channelsLast lets a layer that is written for [batch, steps, channels] serve the other order too.
 func channelsLast(apply singleFunc) singleFunc {
@@ -11,9 +15,12 @@ func channelsLast(apply singleFunc) singleFunc {
 		if l.text("data_format") != "channels_first" {
 			return apply(im, l, x)
 		}
+		im.model.ChannelsFirst = im.model.ChannelsFirst || !slices.ContainsFunc(im.model.Layers, rearranges)
 		return im.MoveAxis(apply(im, l, im.MoveAxis(x, 1, -1)), -1, 1)
 	}
 }
+
+func rearranges(l graph.Layer) bool { return l.Kind == "Permute" || l.Kind == "Reshape" }
 
 func (l *layer) window(x value, size, defaultStride int) []graph.Window {
 	w := graph.Window{Size: size, Stride: l.integer("strides", defaultStride), Dilation: l.integer("dilation_rate", 1)}

@@ -27,6 +27,12 @@ type Urgent interface {
 	Urgent()
 }
 
+// Lasting is a sink that holds a connection, which may end while there is nothing to write.
+type Lasting interface {
+	// Alive returns a context that ends with the present connection, for its cause.
+	Alive() context.Context
+}
+
 // Output is an event on its way to a sink.
 type Output struct {
 	Pipeline string

@@ -119,3 +119,9 @@ type Tape interface {
 	Next() (Message, error)
 	Close() error
 }
+
+// Shared is a source that may split its messages with other gateways.
+type Shared interface {
+	// Partial reports whether this gateway gets only a part of them, so that no step may keep state.
+	Partial() bool
+}

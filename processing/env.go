@@ -17,7 +17,8 @@ type Env struct {
 	ID string
 	// Next takes the step's results.
 	Next Receiver
-	// Clock is kept up to date by whoever runs the step.
+	// Clock is kept up to date by whoever runs the step. Read it through Env each
+	// time: the pointer is final only once every step is built.
 	Clock *Clock
 	// Down reports whether an event's source is disconnected right now.
 	Down func(source event.Name) bool
@@ -27,7 +28,7 @@ type Env struct {
 	Scripts spec.Map[spec.File]
 	// MaxKeys is the most keys that the step may hold.
 	MaxKeys int
-	// Account is the pipeline's. Whatever a step does not pass on or fold into a result is counted there.
+	// Account counts whatever the step does not pass on or fold into a result.
 	Account *ledger.Account
 	Health  health.Reporter
 

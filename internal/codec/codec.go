@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
+	"slices"
 )
 
 // ErrMalformed means that stored bytes ended early or make no sense.
@@ -58,6 +59,14 @@ func (w *Writer) Text(s string) {
 func (w *Writer) Bytes(b []byte) {
 	w.Len(len(b))
 	w.Data = append(w.Data, b...)
+}
+
+// Section writes whatever write does with its length, so that Reader.Bytes reads it, or passes it over.
+func (w *Writer) Section(write func(*Writer)) {
+	start := len(w.Data)
+	write(w)
+	var length [binary.MaxVarintLen64]byte
+	w.Data = slices.Insert(w.Data, start, binary.AppendUvarint(length[:0], uint64(len(w.Data)-start))...)
 }
 
 // Reader reads what a Writer wrote. After a mistake every call gives a zero
@@ -154,3 +163,6 @@ func (r *Reader) take(n int) []byte {
 	r.data = r.data[n:]
 	return b
 }
+
+// Rest reads all that is left, which shares the reader's memory.
+func (r *Reader) Rest() []byte { return r.take(len(r.data)) }

@@ -7,8 +7,32 @@ import (
 	"gateway/internal/codec"
 )
 
+// Sensors send short decimals, which take half the room as scaled integers.
+// Their first byte is decimal plus the index of their scale.
+const decimal = 16
+
+var scales = [...]float64{1, 1e2, 1e4, 1e6}
+
+func saveDecimal(w *codec.Writer, bits uint64) bool {
+	for i, scale := range scales {
+		scaled := math.RoundToEven(math.Float64frombits(bits) * scale)
+		if math.Abs(scaled) >= 1<<48 {
+			break
+		}
+		if n := int64(scaled); math.Float64bits(float64(n)/scale) == bits {
+			w.Byte(decimal + byte(i))
+			w.Int(n)
+			return true
+		}
+	}
+	return false
+}
+
 // Save writes the value for storage.
 func (v Value) Save(w *codec.Writer) {
+	if v.kind == KindFloat && saveDecimal(w, v.bits) {
+		return
+	}
 	w.Byte(byte(v.kind))
 	switch v.kind {
 	case KindFloat:
@@ -29,6 +53,8 @@ func (v Value) Save(w *codec.Writer) {
 func LoadValue(r *codec.Reader) Value {
 	switch kind := Kind(r.Byte()); kind {
 	case KindMissing:
+	case decimal, decimal + 1, decimal + 2, decimal + 3:
+		return Float(float64(r.Int()) / scales[kind-decimal])
 	case KindFloat:
 		return Float(r.Float())
 	case KindInt, KindBool, KindTime:

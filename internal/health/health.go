@@ -46,6 +46,13 @@ func (b *Board) Warnings() []Warning {
 	})
 }
 
+// Forget withdraws all warnings of a part that is gone.
+func (b *Board) Forget(part string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	maps.DeleteFunc(b.warnings, func(k key, _ Warning) bool { return k.part == part })
+}
+
 // Part returns the handle through which one source, step or sink reports.
 func (b *Board) Part(name string) Reporter { return Reporter{b, name} }
 

@@ -25,6 +25,8 @@ const (
 	Rejected = "rejected"
 	// SetAside counts single values that could not be used, while their event went on.
 	SetAside = "set aside"
+	// Lost events were in the buffer, and are no longer.
+	Lost = "lost"
 )
 
 // Limits of the store of rejects.

@@ -1,0 +1,57 @@
+package config
+
+import (
+	"fmt"
+	"net/url"
+	"os"
+	"strings"
+
+	"gateway/internal/spec"
+	"gateway/internal/suggest"
+)
+
+// resolve fills in ${NAME}, ${NAME:-default} and ${file:PATH}.
+func (l *loader) resolve(reference string) (string, error) {
+	if path, isFile := strings.CutPrefix(reference, "file:"); isFile {
+		text, err := ReadText(spec.Resolve(l.dir, strings.TrimSpace(path)))
+		return strings.TrimSpace(string(text)), err
+	}
+	name, fallback, hasFallback := strings.Cut(reference, ":-")
+	value, set := os.LookupEnv(name)
+	switch {
+	case hasFallback && value == "":
+		return fallback, nil
+	case set:
+		return value, nil
+	}
+	var names []string
+	for _, variable := range os.Environ() {
+		other, _, _ := strings.Cut(variable, "=")
+		if len(other) > len(name)/2 {
+			names = append(names, other)
+		}
+	}
+	if nearest, found := suggest.Nearest(name, names); found {
+		return "", fmt.Errorf("the environment variable %s is not set; did you mean %s?", name, nearest)
+	}
+	return "", fmt.Errorf("the environment variable %[1]s is not set; set it, or give a default as in ${%[1]s:-value}", name)
+}
+
+// tolerateUnresolved leaves the variables that have no value as they are written.
+func tolerateUnresolved(node *spec.Node) {
+	if node.Unresolved != nil {
+		node.Text, node.Unresolved = node.Written, nil
+	}
+	for _, child := range node.Children {
+		tolerateUnresolved(child)
+	}
+}
+
+func passwordIn(address string) string {
+	parsed, err := url.Parse(address)
+	if err != nil {
+		return ""
+	}
+	password, _ := parsed.User.Password()
+	return password
+}

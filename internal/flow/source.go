@@ -1,0 +1,102 @@
+package flow
+
+import (
+	"slices"
+	"time"
+
+	"gateway/connectors"
+	"gateway/internal/event"
+	"gateway/internal/ledger"
+	"gateway/processing"
+)
+
+// Source is where one source's messages enter the flow.
+type Source struct {
+	Name    string
+	Account *ledger.Account
+	// Down says that the source is disconnected, and Live that it is connected and caught up.
+	Down, Live bool
+
+	stream
+	flow     *Flow
+	origin   event.Name
+	received *ledger.Counter
+	recorded bool
+	replayed []*timeline
+	ended    bool
+	// lastStamp is the time last given to an event that had none.
+	lastStamp int64
+}
+
+// Take decodes a message, counts it, and runs its events through the pipelines. It may change m.Event.
+func (s *Source) Take(m *connectors.Message) {
+	s.received.N++
+	switch {
+	case m.Event != nil:
+		for _, fault := range m.Faults {
+			s.Account.SetAside(fault.Reason, fault.Detail, m.Event.AppendJSON(nil))
+		}
+		s.feed(m.Event)
+	case len(m.Faults) > 0:
+		s.Account.Reject(m.Faults[0].Reason, m.Faults[0].Detail, m.Payload)
+	}
+}
+
+func (s *Source) feed(e *event.Event) {
+	if e.Time == event.NoTime {
+		e.Time = s.stamp()
+	}
+	e.Source = s.origin
+	for _, line := range s.replayed {
+		line.follow(e.Time)
+	}
+	s.stream.Event(e)
+}
+
+// stamp returns the time of arrival, made distinct, since InfluxDB keeps only one point for each time.
+func (s *Source) stamp() int64 {
+	now := s.flow.ledger.Now
+	if behind := s.lastStamp - now; 0 <= behind && behind < int64(time.Second) {
+		now = s.lastStamp + 1
+	}
+	s.lastStamp = now
+	return now
+}
+
+// End says that a recording is over. Steps whose inputs have all ended emit what they hold back.
+func (s *Source) End() {
+	s.ended = true
+	for _, st := range s.flow.stages {
+		if !st.ended && st.timeline.hasEnded() {
+			st.end()
+		}
+	}
+}
+
+// Remembered reports whether the source's messages change any state, so that a rerun needs them.
+func (s *Source) Remembered() bool {
+	return s.leadsTo(func(reader) bool { return false }, func(st *stage) bool { return st.stateful != nil })
+}
+
+// LookedUp reports whether a step takes the source's latest values without waiting for them.
+func (s *Source) LookedUp() bool {
+	return s.leadsTo(func(r reader) bool {
+		return r.side && slices.ContainsFunc(r.pipeline.stages[r.stage].sides, func(side processing.Side) bool { return !side.Timed })
+	}, func(*stage) bool { return false })
+}
+
+// Wanted reports whether the source's events can still reach an output.
+func (s *Source) Wanted() bool {
+	return s.reachesOutput(func(st *stage) bool {
+		finisher, ok := st.step.(processing.Finisher)
+		return ok && finisher.Finished()
+	})
+}
+
+// Limited reports whether the source will at some point no longer be Wanted.
+func (s *Source) Limited() bool {
+	return !s.reachesOutput(func(st *stage) bool {
+		_, ok := st.step.(processing.Finisher)
+		return ok
+	})
+}

@@ -14,33 +14,17 @@ import (
 	"time"
 
 	"gateway/connectors"
+	"gateway/connectors/connectortest"
 	"gateway/internal/event"
 )
 
 const epoch = 1767225600_000000000
 
-// point makes an output of pipeline "m" from names and values. A name that starts with # is a tag.
-func point(at int64, pairs ...any) connectors.Output {
-	output := connectors.Output{Pipeline: "m", Event: event.Event{Time: at}}
-	for pair := range slices.Chunk(pairs, 2) {
-		name, tag := strings.CutPrefix(pair[0].(string), "#")
-		field := event.Field{Name: event.NewName(name), Tag: tag}
-		switch value := pair[1].(type) {
-		case float64:
-			field.Value = event.Float(value)
-		case int:
-			field.Value = event.Int(int64(value))
-		case string:
-			field.Value = event.Text(value)
-		case bool:
-			field.Value = event.Bool(value)
-		case event.Value:
-			field.Value = value
-		}
-		output.Fields = append(output.Fields, field)
-	}
-	return output
-}
+var (
+	point  = connectortest.Output
+	drain  = connectortest.Drain
+	expect = connectortest.Expect
+)
 
 func series(count int) []connectors.Output {
 	outputs := make([]connectors.Output, count)
@@ -58,32 +42,6 @@ func build(t testing.TB, notes *connectors.Notes, format string, args ...any) co
 	}
 	t.Cleanup(sink.Close)
 	return sink
-}
-
-// drain writes as the engine does, and returns "INDEX REASON" for what was rejected and set aside.
-func drain(t *testing.T, sink connectors.Sink, outputs ...connectors.Output) (rejected, setAside []string) {
-	t.Helper()
-	for done := 0; done < len(outputs); {
-		outcome, err := sink.Write(t.Context(), outputs[done:])
-		if err != nil || outcome.Done == 0 {
-			t.Fatalf("after %d events: %+v, %v", done, outcome, err)
-		}
-		for _, r := range outcome.Rejected {
-			rejected = append(rejected, fmt.Sprint(done+r.Index, " ", r.Reason))
-		}
-		for _, r := range outcome.SetAside {
-			setAside = append(setAside, fmt.Sprint(done+r.Index, " ", r.Reason))
-		}
-		done += outcome.Done
-	}
-	return rejected, setAside
-}
-
-func expect(t *testing.T, what string, got any, want string) {
-	t.Helper()
-	if text := fmt.Sprint(got); text != want {
-		t.Errorf("%s:\n got %s\nwant %s", what, text, want)
-	}
 }
 
 // fake stores the bodies that its judge does not answer.
@@ -131,7 +89,7 @@ func refuse(w http.ResponseWriter, status int, body string) bool {
 }
 
 func TestLines(t *testing.T) {
-	list := event.List([]event.Value{event.Float(1.5), {}, event.List([]event.Value{event.Text("x")})})
+	list := []any{1.5, nil, []any{"x"}}
 	long := event.List(slices.Repeat([]event.Value{event.Float(1)}, maxSpread+1))
 	for _, c := range []struct {
 		settings string
@@ -237,8 +195,8 @@ func TestBatchesShrinkToWhatTheServerTakes(t *testing.T) {
 	})
 	outputs := series(10_000)
 	outputs[7000] = point(1, "text", strings.Repeat("x", 200_000))
-	rejected, _ := drain(t, f.sink(t, ""), outputs...)
-	expect(t, "rejected", rejected, "[7000 too large]")
+	account := drain(t, f.sink(t, ""), outputs...)
+	expect(t, "left out", account, "[rejected 7000: too large]")
 	expect(t, "lines", f.distinctLines(), "9999")
 	if len(f.requests) > 20 {
 		t.Errorf("%d requests", len(f.requests))
@@ -252,8 +210,8 @@ func TestOneBadPointIsFound(t *testing.T) {
 		})
 		outputs := series(5000)
 		outputs[1234] = point(1, "poison", 1.0)
-		rejected, _ := drain(t, f.sink(t, ""), outputs...)
-		expect(t, "rejected", rejected, "[1234 refused]")
+		account := drain(t, f.sink(t, ""), outputs...)
+		expect(t, "left out", account, "[rejected 1234: refused]")
 		expect(t, "lines", f.distinctLines(), "4999")
 		if len(f.requests) > 30 {
 			t.Errorf("%d requests", len(f.requests))
@@ -269,32 +227,32 @@ func TestLaterVersionsTeachTypes(t *testing.T) {
 		f := startFake(t, func(w http.ResponseWriter, body string) bool {
 			return strings.Contains(body, "v=2 ") && refuse(w, status, answer)
 		})
-		_, setAside := drain(t, f.sink(t, ""), point(1, "v", 2.0), point(2, "v", 2.5, "w", 1.0))
-		expect(t, "set aside", setAside, "[1 wrong type]")
+		account := drain(t, f.sink(t, ""), point(1, "v", 2.0), point(2, "v", 2.5, "w", 1.0))
+		expect(t, "left out", account, "[set aside in 1: wrong type]")
 		expect(t, "lines", f.stored, "m v=2i 1\nm w=1 2\n")
 	}
 }
 
 func TestNumbersWinANewField(t *testing.T) {
 	f := startFake(t, nil)
-	rejected, _ := drain(t, f.sink(t, ""), point(1, "t", "n/a"), point(2, "t", 20), point(3, "t", 20.5))
-	expect(t, "rejected", rejected, "[0 wrong type]")
+	account := drain(t, f.sink(t, ""), point(1, "t", "n/a"), point(2, "t", 20), point(3, "t", 20.5))
+	expect(t, "left out", account, "[rejected 0: wrong type]")
 	expect(t, "lines", f.stored, "m t=20 2\nm t=20.5 3\n")
 }
 
 func TestTypesOutlastARestart(t *testing.T) {
 	f, notes := startFake(t, nil), &connectors.Notes{}
 	drain(t, build(t, notes, "url: %s\nbucket: b", f.url), point(1, "t", 20.0))
-	rejected, _ := drain(t, build(t, notes, "url: %s\nbucket: b", f.url), point(2, "t", "n/a"), point(3, "t", event.Int(1<<53+1)))
-	expect(t, "rejected", rejected, "[0 wrong type 1 wrong type]")
+	account := drain(t, build(t, notes, "url: %s\nbucket: b", f.url), point(2, "t", "n/a"), point(3, "t", event.Int(1<<53+1)))
+	expect(t, "left out", account, "[rejected 0: wrong type rejected 1: wrong type]")
 }
 
 func TestOverwritesAreCounted(t *testing.T) {
 	sink := startFake(t, nil).sink(t, "")
-	_, setAside := drain(t, sink,
+	account := drain(t, sink,
 		point(1, "#k", "a", "v", 1.0), point(1, "#k", "a", "v", 1.0), // a repeat
 		point(1, "#k", "a", "w", 2.0)) // another field
-	expect(t, "set aside", setAside, "[]")
+	expect(t, "left out", account, "[]")
 	outcome, _ := sink.Write(t.Context(), []connectors.Output{point(1, "#k", "a", "v", 4.0), point(1, "#k", "b", "v", 3.0)})
 	if len(outcome.SetAside) != 1 || !strings.Contains(outcome.SetAside[0].Detail, `earlier 1 in field "v"`) {
 		t.Errorf("%+v", outcome)

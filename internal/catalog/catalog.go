@@ -3,13 +3,16 @@ package catalog
 
 import (
 	"gateway/connectors"
+	"gateway/connectors/aas"
 	"gateway/connectors/influxdb"
 	"gateway/ml"
 	"gateway/processing"
 )
 
 // Sources are the kinds of source.
-var Sources = []connectors.SourceKind{}
+var Sources = []connectors.SourceKind{
+	aas.Source,
+}
 
 // Steps are the kinds of step.
 var Steps = []processing.Kind{
@@ -19,5 +22,7 @@ var Steps = []processing.Kind{
 
 // Sinks are the kinds of sink.
 var Sinks = []connectors.SinkKind{
+	aas.Sink,
+	aas.ServerSink,
 	influxdb.Sink,
 }

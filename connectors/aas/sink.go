@@ -1,0 +1,236 @@
+package aas
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"gateway/aas"
+	"gateway/connectors"
+	"gateway/internal/event"
+	"gateway/internal/spec"
+	"gateway/internal/suggest"
+)
+
+// Sink describes the `aas` sink.
+var Sink = spec.Describe(spec.About{
+	Name:    "aas",
+	Doc:     "Writes fields to the elements of an Asset Administration Shell. `{field}` in its address gives each key a twin of its own.",
+	Example: "url: http://twins:8081/shells/{machine}/submodels/Condition\nfields: {risk: FailureRisk, hot: Overheating}",
+}, newSink)
+
+type sinkSettings struct {
+	Address
+	Fields  spec.Map[string] `setting:"fields" doc:"The path of the element that each field is written to. By default fields go to the elements that are named like them."`
+	History bool             `setting:"history,neutral" doc:"Write every value even when the server is behind, in place of each element's newest."`
+}
+
+const (
+	// patience is how long the events of one Write may take before the server counts as behind.
+	patience = 2 * time.Second
+	// suspectAfter is how often the server must fail on one value before the value comes into question.
+	suspectAfter = 5
+)
+
+// mapping is one entry of `fields`.
+type mapping struct {
+	slot event.Slot
+	path string
+	// present says that some twin has the element, and seen that some event had the field.
+	present, seen bool
+}
+
+var timeField = event.NewName("time")
+
+func (m *mapping) valueIn(e *event.Event) event.Value {
+	value := m.slot.Get(e)
+	if value.Missing() && m.slot.Name == timeField {
+		value = event.Time(e.Time)
+	}
+	m.seen = m.seen || !value.Missing()
+	return value
+}
+
+type sink struct {
+	server  *server
+	env     connectors.Env
+	history bool
+	fields  []mapping
+	routes  *routes
+	// matched says that some field had an element of its name.
+	matched bool
+	// pace is a running mean of the time that one value takes.
+	pace time.Duration
+	// failing is the value on which the server has failed last, and failures how often in a row.
+	failing  string
+	failures int
+}
+
+func newSink(settings *sinkSettings, env connectors.Env) (connectors.Sink, error) {
+	env.Zone = cmp.Or(env.Zone, time.UTC)
+	server, err := settings.server()
+	s := &sink{server: server, env: env, history: settings.History}
+	for _, field := range settings.Fields {
+		if slices.ContainsFunc(s.fields, func(other mapping) bool { return other.path == field.Value }) {
+			return nil, spec.Errorf("fields."+field.Name, "two fields are written to %s", field.Value)
+		}
+		s.fields = append(s.fields, mapping{slot: event.NewSlot(field.Name), path: field.Value})
+	}
+	return s, err
+}
+
+func (s *sink) Connect(ctx context.Context) error {
+	s.routes = &routes{template: s.server.url, client: s.server.client(), known: map[string]*route{}}
+	for i := range s.fields {
+		s.fields[i].present = false
+	}
+	if s.routes.byKey() {
+		return nil
+	}
+	r, err := s.routes.open(ctx, s.server.url)
+	if err != nil {
+		return err
+	}
+	if r.absent != nil {
+		return r.absent
+	}
+	// This is no error yet, so that the other elements are written.
+	for _, field := range s.fields {
+		if _, found := r.find(field.path); !found {
+			s.env.Health.Warn("unknown element", "%v", r.explain(field.path))
+			return nil
+		}
+	}
+	s.env.Health.Clear("unknown element")
+	return nil
+}
+
+func (s *sink) Close() { s.server.http.Close() }
+
+func (s *sink) Write(ctx context.Context, outputs []connectors.Output) (connectors.Outcome, error) {
+	plans, err := s.plans(ctx, outputs)
+	if err != nil {
+		return connectors.Outcome{}, err
+	}
+	s.checkFields(&outputs[len(outputs)-1].Event)
+	done, err := s.writeInOrder(ctx, plans)
+	if err == nil && !s.history {
+		var more int
+		more, err = s.writeNewest(ctx, plans[done:])
+		done += more
+	}
+	return outcome(plans[:done]), err
+}
+
+// writeInOrder writes whole events. It stops early when the server is behind,
+// or with history so that the progress is stored.
+func (s *sink) writeInOrder(ctx context.Context, plans []plan) (done int, err error) {
+	left, blocked := 0, false
+	for _, p := range plans {
+		left += len(p.writes)
+		blocked = blocked || slices.ContainsFunc(p.writes, func(w write) bool { return w.blocked != nil })
+	}
+	for start := time.Now(); done < len(plans); done++ {
+		if spent := time.Since(start); s.history && done > 0 && spent > patience ||
+			!s.history && (blocked || spent+time.Duration(left)*s.pace > patience) {
+			break
+		}
+		for _, w := range plans[done].writes {
+			if err := s.write(ctx, &plans[done], w); err != nil {
+				return done, err
+			}
+			left--
+		}
+	}
+	return done, nil
+}
+
+// writeNewest writes each element's last value. A value that is blocked keeps
+// its event and the later ones for another try, but does not hold up the other elements.
+func (s *sink) writeNewest(ctx context.Context, plans []plan) (done int, blocked error) {
+	newest := map[target]int{}
+	for i, p := range plans {
+		for _, w := range p.writes {
+			newest[w.target] = i
+		}
+	}
+	done = len(plans)
+	for i := range plans {
+		for _, w := range plans[i].writes {
+			switch {
+			case newest[w.target] != i:
+				plans[i].superseded = true
+			case w.blocked != nil:
+				done, blocked = min(done, i), cmp.Or(blocked, w.blocked)
+			default:
+				if err := s.write(ctx, &plans[i], w); err != nil {
+					return min(done, i), err
+				}
+			}
+		}
+	}
+	return done, blocked
+}
+
+func (s *sink) write(ctx context.Context, p *plan, w write) error {
+	if w.blocked != nil {
+		return w.blocked
+	}
+	start := time.Now()
+	err := w.submodel.Write(ctx, w.path, w.element)
+	if aas.IsFailure(err) {
+		err = s.judgeFailure(ctx, w, err)
+	}
+	switch {
+	case err == nil:
+		p.written = true
+		s.pace += (time.Since(start) - s.pace) / 16
+	case errors.Is(err, aas.ErrRefused):
+		p.fault("refused", fmt.Errorf("element %s: %w", w.path, err))
+	default:
+		return fmt.Errorf("element %s: %w", w.path, err)
+	}
+	return nil
+}
+
+// judgeFailure blames a value on which the server keeps failing, if the
+// server does take the value that the element has now.
+func (s *sink) judgeFailure(ctx context.Context, w write, failure error) error {
+	if value := w.submodel.URL + w.path + w.element.Text; value != s.failing {
+		s.failing, s.failures = value, 0
+	}
+	if s.failures++; s.failures < suspectAfter || w.submodel.Read(ctx) != nil {
+		return failure
+	}
+	if present := w.submodel.Find(w.path); present == nil || !present.Set || w.submodel.Write(ctx, w.path, *present) != nil {
+		return failure
+	}
+	err := w.submodel.Write(ctx, w.path, w.element)
+	if aas.IsFailure(err) {
+		return fmt.Errorf("%w: %w", aas.ErrRefused, err)
+	}
+	return err
+}
+
+// checkFields warns of a field that no event has had, while one of nearly that name is there.
+func (s *sink) checkFields(e *event.Event) {
+	for _, field := range s.fields {
+		if field.seen {
+			continue
+		}
+		var unused []string
+		for _, other := range e.Fields {
+			if !slices.ContainsFunc(s.fields, func(m mapping) bool { return m.slot.Name == other.Name }) {
+				unused = append(unused, other.Name.String())
+			}
+		}
+		if nearest, found := suggest.Nearest(field.slot.Name.String(), unused); found {
+			s.env.Health.Warn("unknown field", "no event has had the field %q; did you mean %q?", field.slot.Name, nearest)
+			return
+		}
+	}
+	s.env.Health.Clear("unknown field")
+}

@@ -28,6 +28,7 @@ require (
 )
 
 require github.com/santhosh-tekuri/jsonschema/v6 v6.0.3
+require github.com/itchyny/timefmt-go v0.1.9
 
 require (
 	github.com/dlclark/regexp2/v2 v2.11.0

@@ -4,6 +4,7 @@ package catalog
 import (
 	"gateway/connectors"
 	"gateway/connectors/aas"
+	"gateway/connectors/file"
 	"gateway/connectors/influxdb"
 	"gateway/ml"
 	"gateway/processing"
@@ -12,6 +13,7 @@ import (
 // Sources are the kinds of source.
 var Sources = []connectors.SourceKind{
 	aas.Source,
+	file.Source,
 }
 
 // Steps are the kinds of step.

@@ -1,0 +1,165 @@
+package decode
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"gateway/internal/event"
+	"gateway/internal/health"
+	"gateway/internal/suggest"
+)
+
+var (
+	// timeNames are the obvious names of a time column, best first, in lower case and without punctuation.
+	timeNames = []string{"time", "timestamp", "datetime", "ts", "timeutc", "utc", "epoch", "zeitstempel", "zeit", "uhrzeit", "date", "datum"}
+	dateNames = []string{"date", "datum"}
+
+	punctuation = regexp.MustCompile(`[^a-z]`)
+	timeOfDay   = regexp.MustCompile(`^\d\d?:\d\d`)
+	slashedDate = regexp.MustCompile(`(?:^|[^\d/-])(\d\d?)[/-](\d\d?)[/-](?:\d\d){1,2}\b`)
+	compactDate = regexp.MustCompile(`^(199|20\d)\d(0[1-9]|1[0-2])[0-3]\d$`)
+)
+
+// checkTimeColumns refuses a table that lacks a column which the settings name.
+func (r *Reader) checkTimeColumns() error {
+	d := r.decoder
+	var names []string
+	for _, c := range d.table.columns {
+		names = append(names, c.path)
+	}
+	for _, wanted := range []string{d.settings.Time, d.settings.Date} {
+		if wanted != "" && !slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, wanted) }) {
+			return fmt.Errorf("there is no column %q for the time%s", wanted, suggest.Hint(wanted, names))
+		}
+	}
+	return nil
+}
+
+// findDateOrder looks ahead for a date such as 13/01/2026, which shows how to read 01/02/2026.
+func (r *Reader) findDateOrder() {
+	times := &r.decoder.times
+	if times.format != "" || !slashedDate.Match(r.text[:min(len(r.text), 4096)]) {
+		return
+	}
+	var found []string
+	for _, date := range slashedDate.FindAllSubmatch(r.text, -1) {
+		first, _ := strconv.Atoi(string(date[1]))
+		second, _ := strconv.Atoi(string(date[2]))
+		if order := orderOf(first, second); order != "" && !slices.Contains(found, order) {
+			found = append(found, order)
+		}
+	}
+	if len(found) == 1 {
+		times.order = found[0]
+	}
+}
+
+// settleTime decodes the current record on trial, to find an obvious time field and how it is written.
+func (r *Reader) settleTime() {
+	d := r.decoder
+	chosen, reporter := d.settings, d.health
+	d.settings.Time, d.settings.Date, d.health = "", "", health.Reporter{}
+	r.forgetColumns()
+	var trial collector
+	d.start(&trial)
+	_ = r.decode() // the real run reports it
+	d.settings, d.health, d.advice = chosen, reporter, 0
+	if len(trial.events) > 0 {
+		first := &trial.events[0]
+		if chosen.Time == "" && first.Time == event.NoTime {
+			d.settings.Time, d.settings.Date = r.obviousTime(first)
+		}
+		d.times.judgeNumber(spelling(first, d.settings.Time))
+		// A row of units may stand between the header and the first reading.
+		r.timeSettled = d.settings.Time != "" || r.framing != csvRows || countNames(d.table.cells) < filled(d.table.cells)
+	}
+	r.forgetColumns()
+}
+
+func (r *Reader) forgetColumns() {
+	d := r.decoder
+	clear(d.columns)
+	d.first.next = nil
+	d.nameColumns()
+}
+
+func originalName(field event.Field) string {
+	if name := field.Name.String(); name != renamedTime {
+		return name
+	}
+	return "time"
+}
+
+// spelling returns the text of a field in any letter case, or "".
+func spelling(e *event.Event, name string) string {
+	for _, field := range e.Fields {
+		if strings.EqualFold(originalName(field), name) {
+			return field.Value.String()
+		}
+	}
+	return ""
+}
+
+func findByName(e *event.Event, plain string) (name string) {
+	for _, field := range e.Fields {
+		if name := originalName(field); punctuation.ReplaceAllString(strings.ToLower(name), "") == plain {
+			return name
+		}
+	}
+	return ""
+}
+
+// obviousTime returns the field that holds the time, and perhaps one that holds its date.
+func (r *Reader) obviousTime(e *event.Event) (timeField, dateField string) {
+	times := r.decoder.times
+	isTime := func(text string) bool {
+		instant, err := times.read([]byte(text))
+		_, ambiguous := errors.AsType[ambiguousDate](err)
+		return ambiguous || err == nil && (instant > 1e17 || times.format != "" || !isEpoch([]byte(text)))
+	}
+	fallback := ""
+	for _, plain := range timeNames {
+		name := findByName(e, plain)
+		text := spelling(e, name)
+		switch {
+		case name == "":
+		case isTime(text):
+			return name, ""
+		case timeOfDay.MatchString(text):
+			for _, plainDate := range dateNames {
+				if date := findByName(e, plainDate); date != "" {
+					return name, date
+				}
+			}
+		case fallback == "" && (plain == "time" || plain == "timestamp" || plain == "datetime" || isSerial(text) || compactDate.MatchString(text)):
+			fallback = name // seconds from a start, or a spelling that needs `time_format`
+		}
+	}
+	if r.framing == csvRows && len(e.Fields) > 0 {
+		if text := e.Fields[0].Value.Text(); strings.Contains(text, ":") && isTime(text) {
+			return originalName(e.Fields[0]), ""
+		}
+	}
+	return fallback, ""
+}
+
+// isSerial reports whether a number could be a spreadsheet's date from 1990 to 2100.
+func isSerial(text string) bool {
+	days, err := strconv.ParseFloat(text, 64)
+	return err == nil && 32874 <= days && days < 73051
+}
+
+// judgeNumber looks at a file's first time, for numbers that are no epoch.
+func (t *timeReader) judgeNumber(text string) {
+	switch {
+	case t.format != "":
+	case compactDate.MatchString(text):
+		t.compact = true
+	case isSerial(text):
+		t.serial = true
+	}
+}

@@ -1,0 +1,245 @@
+package decode
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+	"unicode/utf8"
+)
+
+const (
+	// A table's header is among its first layoutRows rows, and styleRows show how its columns are written.
+	layoutRows = 60
+	styleRows  = 2000
+)
+
+// separators are tried in this order: a comma may also be a decimal mark, and so proves least.
+var separators = []byte{'\t', ';', '|', ','}
+
+// sampledRow is a row near the top of a table, and the place where the next one starts.
+type sampledRow struct {
+	cells [][]byte
+	next  int
+}
+
+// sampleRows splits the first rows that are not empty.
+func sampleRows(text []byte, separator byte, most int) (rows []sampledRow) {
+	s := splitter{separator: separator}
+	for at := 0; at < len(text) && len(rows) < most; {
+		end, err := s.row(text[at:], true)
+		at = min(at+end+1, len(text))
+		if err == nil && filled(s.cells) > 0 {
+			rows = append(rows, sampledRow{slices.Clone(s.cells), at})
+			s.unescaped = nil
+		}
+	}
+	return rows
+}
+
+// usualWidth returns the most common number of cells above one, and how many rows have it.
+func usualWidth(rows []sampledRow) (width, count int) {
+	counts := map[int]int{}
+	width = 1
+	for _, row := range rows {
+		if n := len(row.cells); n > 1 {
+			if counts[n]++; counts[n] > count || counts[n] == count && n > width {
+				width, count = n, counts[n]
+			}
+		}
+	}
+	return width, count
+}
+
+// layout is one reading of a table's top.
+type layout struct {
+	separator byte
+	rows      []sampledRow
+	width     int
+	// agreeing counts the rows of that width. header is a place in rows, or -1.
+	agreeing, header int
+}
+
+func newLayout(text []byte, separator byte, expected []string) layout {
+	l := layout{separator: separator, rows: sampleRows(text, separator, layoutRows)}
+	l.width, l.agreeing = usualWidth(l.rows)
+	if l.agreeing*4 < len(l.rows) {
+		l.width, l.agreeing = 1, 0
+	}
+	l.header = l.findHeader(expected)
+	return l
+}
+
+// findHeader passes over titles and notes: the header is the first row with the most names.
+func (l layout) findHeader(expected []string) int {
+	used := 0
+	for column := range l.width {
+		if slices.ContainsFunc(l.rows, func(row sampledRow) bool { return column < len(row.cells) && len(row.cells[column]) > 0 }) {
+			used++
+		}
+	}
+	header, most := -1, 0
+	for i, row := range l.rows {
+		if holdsAll(row.cells, expected) && len(row.cells) >= used {
+			return i
+		}
+		// An export may leave its index column without a name.
+		full := filled(row.cells)*2 > used || len(row.cells) == 2 && len(row.cells[0]) == 0
+		note := bytes.HasPrefix(row.cells[0], []byte("#")) && len(row.cells) != l.width
+		if names := countNames(row.cells); full && !note && len(row.cells) >= used && names > most {
+			header, most = i, names
+		}
+	}
+	if header < 0 || most == filled(l.rows[header].cells) {
+		return header
+	}
+	if header+1 == len(l.rows) || countNames(l.rows[header+1].cells) >= most || header > 0 && len(l.rows[header-1].cells) == l.width && filled(l.rows[header-1].cells) > 1 {
+		return -1 // it has numbers, and is like its neighbours
+	}
+	return header
+}
+
+func holdsAll(cells [][]byte, names []string) bool {
+	for _, name := range names {
+		if !slices.ContainsFunc(cells, func(cell []byte) bool { return bytes.EqualFold(cell, []byte(name)) }) {
+			return false
+		}
+	}
+	return len(names) > 0
+}
+
+func countNames(cells [][]byte) (count int) {
+	for _, cell := range cells {
+		_, isNumber := parseLocalNumber(cell, '.')
+		isDate := len(cell) > 0 && isDigit(cell[0]) && len(bytes.Trim(cell, "0123456789-+/.:, TZAPM")) == 0
+		if !isNumber && !isDate && !isBlank(cell, false) {
+			count++
+		}
+	}
+	return count
+}
+
+// chooseLayout finds the separator under which the rows agree with a header.
+func chooseLayout(text []byte, candidates []byte, expected []string, headed bool) layout {
+	var best layout
+	score := func(l layout) int {
+		if headed && l.header < 0 {
+			return min(l.agreeing, 1)
+		}
+		return 2 * l.agreeing
+	}
+	for i, separator := range candidates {
+		if i > 0 && bytes.IndexByte(text, separator) < 0 {
+			continue
+		}
+		l := newLayout(text, separator, expected)
+		// One column of decimal commas is no table of two.
+		oneColumn := headed && l.header < 0 && best.width == 1 && best.header == 0 && len(l.rows[0].cells) == 1
+		if i == 0 || score(l)*4 > score(best)*5 && !oneColumn || score(l) > score(best) && best.header != 0 && l.header == 0 {
+			best = l
+		}
+	}
+	return best
+}
+
+var errNoHeader = faultf(reasonMalformed, "the table has no header; name its columns with `columns: [first, second, …]`")
+
+// findTable works out a table's layout from its top, and returns where its data starts.
+// The header is known for sure if it has all the expected names.
+func (d *Decoder) findTable(text []byte, expected []string) (start int, err error) {
+	candidates := separators
+	if chosen, _ := d.settings.separator(); chosen != 0 {
+		candidates = []byte{chosen}
+	}
+	if end, ended := lineEnd(text); ended && end == len("sep=;") && bytes.EqualFold(text[:end-1], []byte("sep=")) {
+		candidates, start = []byte{text[end-1]}, end+1
+	}
+	if d.settings.Time != "" {
+		expected = []string{d.settings.Time}
+	}
+	t, given := &d.table, d.settings.Columns
+	l := chooseLayout(text[start:], candidates, expected, given == nil)
+	t.separator, t.header = l.separator, t.header[:0]
+	switch {
+	case given != nil:
+		for _, name := range given {
+			t.header = append(t.header, []byte(name))
+		}
+	case l.header < 0:
+		return 0, errNoHeader
+	default:
+		for _, cell := range l.rows[l.header].cells {
+			if !utf8.Valid(cell) {
+				return 0, errEncoding
+			}
+			t.header = append(t.header, bytes.Clone(cell[:min(len(cell), maxName)]))
+		}
+		t.header[0] = bytes.TrimPrefix(t.header[0], []byte("# "))
+		start += l.rows[l.header].next
+	}
+	d.nameColumns()
+	t.findStyles(sampleRows(text[start:], t.separator, styleRows), decimalMarks[d.settings.Decimal])
+	return start, nil
+}
+
+// tally counts the kinds of cell in a column.
+type tally struct {
+	points, commas, numbers, words, codes int
+}
+
+func (t *tally) add(cell []byte) {
+	_, isNumber := parseLocalNumber(cell, '.')
+	_, isBool := parseBool(cell, false)
+	switch {
+	case isNumber && isCode(cell):
+		t.codes++
+	case isNumber:
+		t.numbers++
+	case !isBool && !isBlank(cell, false) && !isNoValue(cell) && !spreadsheetError.Match(cell):
+		t.words++
+	}
+	switch markOf(cell) {
+	case '.':
+		t.points++
+	case ',':
+		t.commas++
+	}
+}
+
+// decimal returns the mark that most cells show, or 0.
+func (t *tally) decimal() byte {
+	switch {
+	case t.commas > t.points:
+		return ','
+	case t.points > 0:
+		return '.'
+	}
+	return 0
+}
+
+// findStyles judges each column by its first rows, so that 10115 is text where 01067 is, and 1.234 is read like its neighbours.
+func (t *table) findStyles(rows []sampledRow, chosen byte) {
+	tallies := make([]tally, len(t.columns))
+	var all tally
+	for _, row := range rows {
+		for i, cell := range row.cells[:min(len(row.cells), len(tallies))] {
+			tallies[i].add(cell)
+		}
+	}
+	for _, column := range tallies {
+		all.points += column.points
+		all.commas += column.commas
+	}
+	var usual byte
+	if t.separator == ';' {
+		usual = commaIfAny
+	}
+	t.styles = t.styles[:0]
+	for _, column := range tallies {
+		words := column.codes > 0 || column.words > column.numbers && column.words > 1
+		t.styles = append(t.styles, cellStyle{
+			decimal: cmp.Or(chosen, column.decimal(), all.decimal(), usual),
+			words:   words,
+			numbers: !words && column.numbers > column.words,
+		})
+	}
+}

@@ -1,0 +1,223 @@
+package decode
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+	_ "time/tzdata" // a small box has no zone files
+
+	"github.com/itchyny/timefmt-go"
+
+	"gateway/internal/event"
+	"gateway/internal/spec"
+)
+
+// The values of Settings.TimeFormat, other than units and layouts.
+const (
+	dayFirst   = "day_first"
+	monthFirst = "month_first"
+	excelDays  = "excel"
+)
+
+var units = map[string]int64{"s": 1e9, "ms": 1e6, "us": 1e3, "ns": 1}
+
+// timeReader reads the many spellings of a time.
+type timeReader struct {
+	zone   *time.Location
+	format string
+	unit   int64
+	layout bool
+	// A file's numbers may be dates such as 20260131, or look like a spreadsheet's count of days.
+	compact, serial bool
+	// order is dayFirst or monthFirst, once it is known.
+	order string
+	// near chooses between the two instants of a time in the hour that autumn repeats.
+	near int64
+
+	// zoneless says that the last time had no zone, and guessed that only its numbers showed which is the day.
+	zoneless bool
+	guessed  string
+	// The offset holds for local times within an hour of steady.
+	steady, offset int64
+}
+
+func (t *timeReader) configure(s *Settings, zone *time.Location) error {
+	*t = timeReader{zone: cmp.Or(zone, time.UTC), format: s.TimeFormat, near: event.NoTime, steady: math.MinInt64 / 2}
+	var zoneErr, formatErr error
+	if s.Timezone != "" {
+		if t.zone, zoneErr = time.LoadLocation(s.Timezone); zoneErr != nil {
+			zoneErr = spec.Errorf("timezone", "there is no time zone %q; write one like Europe/Berlin or UTC", s.Timezone)
+		}
+	}
+	switch t.unit = units[t.format]; {
+	case t.format == dayFirst || t.format == monthFirst:
+		t.order = t.format
+	case strings.Contains(t.format, "%"):
+		t.layout, formatErr = true, checkLayout(t.format)
+	case t.format != "" && t.format != excelDays && t.unit == 0:
+		formatErr = spec.Errorf("time_format", `time_format is day_first, month_first, s, ms, us, ns, excel, or a layout such as "%%d/%%m/%%Y %%H:%%M:%%S"`)
+	}
+	return errors.Join(zoneErr, formatErr)
+}
+
+func checkLayout(layout string) error {
+	example := time.Date(2026, time.March, 4, 0, 0, 0, 0, time.UTC)
+	read, err := timefmt.Parse(timefmt.Format(example, layout), layout)
+	switch {
+	case err != nil:
+		return spec.Errorf("time_format", "time_format: %w", err)
+	case read.Year() != example.Year() || read.Month() != example.Month():
+		return spec.Errorf("time_format", "the layout %q needs a year (%%Y) and a month (%%m)", layout)
+	}
+	return nil
+}
+
+// read returns a time in nanoseconds since the epoch.
+func (t *timeReader) read(text []byte) (int64, error) {
+	switch {
+	case t.layout:
+		return t.readLayout(text)
+	case t.format == excelDays:
+		return t.readExcel(text)
+	case t.compact:
+		return t.readDate(text)
+	case t.serial:
+		return 0, fmt.Errorf("the time %s could be a spreadsheet's days or seconds; set `time_format: excel` or `time_format: s`", excerpt(text))
+	}
+	if isEpoch(text) {
+		return t.readEpoch(text)
+	}
+	instant, err := t.readDate(text)
+	if err != nil {
+		// An epoch may have an exponent or a decimal comma.
+		number, _ := parseLocalNumber(text, commaIfAny)
+		if f, ok := number.Number(); ok {
+			return t.readEpoch(strconv.AppendFloat(nil, f, 'f', -1, 64))
+		}
+	}
+	return instant, err
+}
+
+// isEpoch reports whether text is digits, perhaps with a sign and a fraction.
+func isEpoch(text []byte) bool {
+	if len(text) > 0 && text[0] == '-' {
+		text = text[1:]
+	}
+	whole := countDigits(text)
+	return whole > 0 && (whole == len(text) || text[whole] == '.' && whole+1+countDigits(text[whole+1:]) == len(text))
+}
+
+// unitOf finds the unit of an epoch by its size, which is right from 1973 on.
+func unitOf(whole uint64) int64 {
+	switch {
+	case whole < 1e11:
+		return 1e9
+	case whole < 1e14:
+		return 1e6
+	case whole < 1e17:
+		return 1e3
+	}
+	return 1
+}
+
+// The span of epochs, in seconds, that is taken for a present-day date in some unit: from 2014 to 2100.
+const recentFrom, recentUntil = 1.4e9, 4.1e9
+
+// readEpoch works on the digits, because a float would round nanoseconds away.
+func (t *timeReader) readEpoch(text []byte) (int64, error) {
+	digits, negative := bytes.CutPrefix(text, []byte("-"))
+	count := countDigits(digits)
+	var whole uint64
+	for _, c := range digits[:min(count, 19)] {
+		whole = whole*10 + uint64(c-'0')
+	}
+	natural := unitOf(whole)
+	unit := cmp.Or(t.unit, natural)
+	size := float64(whole) * float64(unit)
+	if seconds := float64(whole) * float64(natural) / 1e9; unit != natural && (size >= latestNanosecond || recentFrom <= seconds && seconds <= recentUntil) {
+		return 0, fmt.Errorf("the time %s does not fit `time_format: %s`; without that setting the unit is found", excerpt(text), t.format)
+	}
+	if count > 19 || size >= latestNanosecond {
+		if count == len("20260101120000") {
+			return t.readDate(text)
+		}
+		return 0, outOfRange(text)
+	}
+	instant := int64(whole) * unit
+	for _, c := range digits[min(count+1, len(digits)):] {
+		unit /= 10
+		instant += int64(c-'0') * unit
+	}
+	if negative {
+		return -instant, nil
+	}
+	return instant, nil
+}
+
+// latestNanosecond lies in 2261, just inside what 64 bits hold.
+const latestNanosecond = 9.2e18
+
+func outOfRange(text []byte) error {
+	return fmt.Errorf("the time %s lies outside the years 1679 to 2261", excerpt(text))
+}
+
+// excelEpoch is 1970-01-01 in a spreadsheet's count of days.
+const excelEpoch = 25569
+
+func (t *timeReader) readExcel(text []byte) (int64, error) {
+	number, _ := parseLocalNumber(text, commaIfAny)
+	days, ok := number.Number()
+	if !ok || math.Abs(days) > 1e6 {
+		return 0, fmt.Errorf("the time %s is no count of days, as `time_format: excel` says", excerpt(text))
+	}
+	wall := time.UnixMilli(int64(math.Round((days - excelEpoch) * 86400e3)))
+	return inRange(text, t.fromLocal(wall.Unix()), wall.Nanosecond())
+}
+
+func (t *timeReader) readLayout(text []byte) (int64, error) {
+	read, err := timefmt.ParseInLocation(string(text), t.format, time.UTC)
+	if err != nil {
+		return 0, fmt.Errorf("the time %s does not fit `time_format: %q`", excerpt(text), t.format)
+	}
+	seconds := read.Unix()
+	if !strings.Contains(t.format, "%z") && !strings.Contains(t.format, ":z") && !strings.Contains(t.format, "%s") {
+		seconds = t.fromLocal(seconds)
+	}
+	return inRange(text, seconds, read.Nanosecond())
+}
+
+func inRange(text []byte, seconds int64, nanoseconds int) (int64, error) {
+	if max(seconds, -seconds) >= latestNanosecond/1e9 {
+		return 0, outOfRange(text)
+	}
+	return seconds*1e9 + int64(nanoseconds), nil
+}
+
+// fromLocal turns what a wall clock shows, in seconds, into seconds since the epoch.
+func (t *timeReader) fromLocal(wall int64) int64 {
+	const hour, day = 3600, 86400
+	t.zoneless = true
+	if max(wall-t.steady, t.steady-wall) < hour {
+		return wall - t.offset
+	}
+	before, after := t.offsetAt(wall-day), t.offsetAt(wall+day)
+	first, second := wall-before, wall-after
+	switch {
+	case before == after:
+		t.steady, t.offset = wall, before
+	case t.offsetAt(second) != after:
+	case t.offsetAt(first) != before, t.near != event.NoTime && t.near/1e9 >= (first+second)/2:
+		return second
+	}
+	return first
+}
+
+func (t *timeReader) offsetAt(seconds int64) int64 {
+	_, offset := time.Unix(seconds, 0).In(t.zone).Zone()
+	return int64(offset)
+}

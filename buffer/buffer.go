@@ -1,0 +1,181 @@
+// Package buffer is what the gateway keeps on disk: named streams of numbered
+// items, in a series of small bbolt files. A commit adds to any streams and
+// moves their positions, all or nothing. Only the newest file is written, and a
+// file is deleted once no stream needs it.
+package buffer
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	bolt "go.etcd.io/bbolt"
+)
+
+// DefaultSegmentSize keeps the pages that are mapped into memory, and what a damaged file costs, small.
+const DefaultSegmentSize = 4 << 20
+
+// Options vary a buffer.
+type Options struct {
+	// SegmentSize is the size from which a new file is begun.
+	SegmentSize int64
+	// Damaged is told of each file that cannot be read and is set aside.
+	Damaged func(path string, cause error)
+}
+
+// Buffer is an open data folder. One goroutine commits; any may read.
+type Buffer struct {
+	dir     string
+	options Options
+	lock    *os.File
+	id      string
+	// rotate makes the next commit begin a new file.
+	rotate bool
+	// spoiled says that a reader has found damage in the newest file, which can be set aside only once it is left.
+	spoiled atomic.Bool
+	packer packer
+
+	mu       sync.RWMutex
+	index    index
+	segments []segment // oldest first
+	newest   *bolt.DB  // the last of segments, if this process wrote it
+	// changed is closed, and replaced, by each commit.
+	changed chan struct{}
+}
+
+// Open locks a data folder, creating it if need be, and finds its last commit.
+func Open(dir string, options Options) (*Buffer, error) {
+	options.SegmentSize = cmp.Or(options.SegmentSize, DefaultSegmentSize)
+	b := &Buffer{dir: dir, options: options, rotate: true, changed: make(chan struct{}), index: index{streams: map[string]stream{}}}
+	if err := b.openFolder(); err != nil {
+		return nil, errors.Join(err, b.Close())
+	}
+	for _, s := range slices.Backward(slices.Clone(b.segments)) {
+		last, err := b.lastIndex(s.number)
+		if err == nil {
+			b.index = last
+			break
+		}
+		if err := b.setAside(s.number, err); err != nil {
+			return nil, errors.Join(err, b.Close())
+		}
+	}
+	return b, nil
+}
+
+// ID is random, and stays the same for as long as the folder does.
+func (b *Buffer) ID() string { return b.id }
+
+// Close releases the folder. No reader may be at work.
+func (b *Buffer) Close() error {
+	var err error
+	if b.newest != nil {
+		err = b.newest.Close()
+	}
+	if b.lock != nil {
+		err = errors.Join(err, b.lock.Close())
+	}
+	return err
+}
+
+// Batch is what one commit adds to one stream.
+type Batch struct {
+	Items int
+	Data  []byte
+	// Replaces says that the stream's earlier items are no longer needed.
+	Replaces bool
+}
+
+// Position is how far a stream has been dealt with.
+type Position struct {
+	// Item is the number of items done.
+	Item uint64
+	// Segment is the first file that may hold more.
+	Segment uint64
+}
+
+// Commit adds batches and moves positions, by stream, and returns once that is on disk.
+// After an error it may be called again, with the same arguments.
+func (b *Buffer) Commit(batches map[string]Batch, positions map[string]Position) error {
+	number := b.index.segment
+	if b.rotate = b.spoiled.Swap(false) || b.rotate; b.rotate {
+		number = b.nextNumber()
+	}
+	next := b.index.after(number, batches, positions)
+	records := b.packer.pack(b.index, next, batches)
+	db, size, err := b.write(next, records)
+	if err != nil {
+		// After a failed sync the file's state is unknown, so it is not written again.
+		b.rotate = true
+		return fmt.Errorf("cannot write to %s: %w", b.dir, err)
+	}
+	b.rotate = size >= b.options.SegmentSize
+	b.publish(next, db, size)
+	return nil
+}
+
+func (b *Buffer) nextNumber() uint64 {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	number := b.index.segment
+	if len(b.segments) > 0 {
+		number = max(number, b.segments[len(b.segments)-1].number)
+	}
+	return number + 1
+}
+
+func (b *Buffer) publish(next index, db *bolt.DB, size int64) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if db != b.newest {
+		if b.newest != nil {
+			_ = b.newest.Close() // all of it is synced
+		}
+		b.newest, b.segments = db, append(b.segments, segment{number: next.segment})
+	}
+	b.segments[len(b.segments)-1].size = size
+	released := !next.needsSameFiles(b.index)
+	b.index = next
+	if released {
+		b.deleteUnneeded()
+	}
+	close(b.changed)
+	b.changed = make(chan struct{})
+}
+
+func (b *Buffer) deleteUnneeded() {
+	b.segments = slices.DeleteFunc(b.segments, func(s segment) bool {
+		return !b.index.needs(s.number) && os.Remove(b.path(s.number)) == nil
+	})
+}
+
+// Streams lists the streams that hold items still to be dealt with.
+func (b *Buffer) Streams() []string {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	names := slices.Sorted(maps.Keys(b.index.streams))
+	return slices.DeleteFunc(names, func(name string) bool { return b.index.streams[name].backlog() == 0 })
+}
+
+// Backlog returns how many items of a stream lie beyond a position, or beyond the committed one if that is further.
+func (b *Buffer) Backlog(name string, position Position) uint64 {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	return b.index.streams[name].movedTo(position).backlog()
+}
+
+// Size returns the bytes that the files take.
+func (b *Buffer) Size() int64 {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	var size int64
+	for _, s := range b.segments {
+		size += s.size
+	}
+	return size
+}

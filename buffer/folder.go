@@ -1,0 +1,138 @@
+package buffer
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+)
+
+// Files of a data folder.
+const (
+	lockFile         = "lock"
+	idFile           = "id"
+	segmentSuffix    = ".db"
+	unfinishedSuffix = ".new"
+	// DamagedSuffix ends the name of a file that was set aside.
+	DamagedSuffix = ".damaged"
+)
+
+const idLength = 10
+
+func (b *Buffer) path(segment uint64) string {
+	return filepath.Join(b.dir, fmt.Sprintf("%010d%s", segment, segmentSuffix))
+}
+
+func (b *Buffer) openFolder() (err error) {
+	if err := os.MkdirAll(b.dir, 0o700); err != nil {
+		return err
+	}
+	if b.lock, err = os.OpenFile(filepath.Join(b.dir, lockFile), os.O_CREATE|os.O_RDWR, 0o600); err != nil {
+		return err
+	}
+	if err := syscall.Flock(int(b.lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
+		return fmt.Errorf("another gateway is running on %s; stop it, or give this one its own folder with --data", b.dir)
+	} else if err != nil {
+		return fmt.Errorf("cannot lock %s: %w", b.dir, err)
+	}
+	if err := b.listSegments(); err != nil {
+		return err
+	}
+	return b.loadID()
+}
+
+func (b *Buffer) listSegments() error {
+	entries, err := os.ReadDir(b.dir)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		digits, suffix, _ := strings.Cut(entry.Name(), ".")
+		number, err := strconv.ParseUint(digits, 10, 64)
+		if err != nil {
+			continue
+		}
+		switch info, err := entry.Info(); {
+		case err != nil:
+			return err
+		case "."+suffix == segmentSuffix:
+			b.segments = append(b.segments, segment{number, allocated(info)})
+		case "."+suffix == segmentSuffix+unfinishedSuffix:
+			if err := os.Remove(filepath.Join(b.dir, entry.Name())); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// allocated is the room that a file takes. bbolt's files are sparse.
+func allocated(info fs.FileInfo) int64 {
+	const blockSize = 512
+	return min(info.Size(), info.Sys().(*syscall.Stat_t).Blocks*blockSize)
+}
+
+func (b *Buffer) loadID() error {
+	path := filepath.Join(b.dir, idFile)
+	stored, err := os.ReadFile(path)
+	if b.id = strings.TrimSpace(string(stored)); b.id != "" || err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	b.id = strings.ToLower(rand.Text()[:idLength])
+	if err := os.WriteFile(path+unfinishedSuffix, []byte(b.id+"\n"), 0o600); err != nil {
+		return err
+	}
+	return errors.Join(syncPath(path+unfinishedSuffix), b.finish(path), syncPath(filepath.Dir(filepath.Clean(b.dir))))
+}
+
+// finish gives a complete and synced file its name, so that a power cut never leaves half of one.
+func (b *Buffer) finish(path string) error {
+	if err := os.Rename(path+unfinishedSuffix, path); err != nil {
+		return err
+	}
+	return syncPath(b.dir)
+}
+
+func syncPath(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return file.Sync()
+}
+
+// setAside takes a damaged file out of the buffer. Any other cause is returned, since it may pass.
+func (b *Buffer) setAside(number uint64, cause error) error {
+	if !errors.Is(cause, errDamaged) {
+		return cause
+	}
+	b.mu.Lock()
+	if b.newest != nil && number == b.index.segment {
+		b.mu.Unlock()
+		b.spoiled.Store(true)
+		return fmt.Errorf("%s: %w", b.path(number), cause)
+	}
+	i := slices.IndexFunc(b.segments, func(s segment) bool { return s.number == number })
+	if i >= 0 {
+		b.segments = slices.Delete(b.segments, i, i+1)
+	}
+	b.mu.Unlock()
+	if i < 0 {
+		return nil
+	}
+	aside := b.path(number) + DamagedSuffix
+	if err := os.Rename(b.path(number), aside); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if b.options.Damaged != nil {
+		b.options.Damaged(aside, cause)
+	}
+	return nil
+}

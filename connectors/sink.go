@@ -2,6 +2,7 @@ package connectors
 
 import (
 	"context"
+	"time"
 
 	"gateway/internal/event"
 	"gateway/internal/spec"
@@ -36,6 +37,8 @@ type Lasting interface {
 // Output is an event on its way to a sink.
 type Output struct {
 	Pipeline string
+	// Waited is how long the event has been in the buffer, by a clock that never steps.
+	Waited time.Duration
 	event.Event
 }
 

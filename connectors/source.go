@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"gateway/internal/codec"
+	"gateway/internal/decode"
 	"gateway/internal/event"
 	"gateway/internal/health"
 	"gateway/internal/spec"
@@ -118,6 +119,12 @@ type Tape interface {
 	// It returns io.EOF at the end; a followed tape may have more later.
 	Next() (Message, error)
 	Close() error
+}
+
+// Encoded is a source that delivers payloads.
+type Encoded interface {
+	// Decoder returns what turns them into events. It is the engine's to use.
+	Decoder() *decode.Decoder
 }
 
 // Shared is a source that may split its messages with other gateways.

@@ -6,12 +6,14 @@ import (
 	"gateway/connectors/aas"
 	"gateway/connectors/file"
 	"gateway/connectors/influxdb"
+	"gateway/connectors/mqtt"
 	"gateway/ml"
 	"gateway/processing"
 )
 
 // Sources are the kinds of source.
 var Sources = []connectors.SourceKind{
+	mqtt.Source,
 	aas.Source,
 	file.Source,
 }
@@ -27,4 +29,5 @@ var Sinks = []connectors.SinkKind{
 	aas.Sink,
 	aas.ServerSink,
 	influxdb.Sink,
+	mqtt.Sink,
 }

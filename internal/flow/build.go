@@ -89,6 +89,10 @@ func (b *builder) addSource(configured *config.Source) {
 	if configured.Settings != nil {
 		s.id = digest(configured.Name, configured.Kind.Name, b.cfg.Zone().String(), spec.Identity(configured.Settings))
 	}
+	if encoded, ok := b.Options.Sources[s.Name].(connectors.Encoded); ok {
+		s.decoder = encoded.Decoder()
+	}
+	s.replier, _ = b.Options.Sources[s.Name].(connectors.Replier)
 	b.Flow.Sources = append(b.Flow.Sources, s)
 	b.streams[s.Name] = &s.stream
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"gateway/connectors"
+	"gateway/internal/decode"
 	"gateway/internal/event"
 	"gateway/internal/ledger"
 	"gateway/processing"
@@ -21,11 +22,14 @@ type Source struct {
 	flow     *Flow
 	origin   event.Name
 	received *ledger.Counter
+	decoder  *decode.Decoder
+	replier  connectors.Replier
 	recorded bool
 	replayed []*timeline
 	ended    bool
 	// lastStamp is the time last given to an event that had none.
 	lastStamp int64
+	decoding  decoding
 }
 
 // Take decodes a message, counts it, and runs its events through the pipelines. It may change m.Event.
@@ -39,6 +43,12 @@ func (s *Source) Take(m *connectors.Message) {
 		s.feed(m.Event)
 	case len(m.Faults) > 0:
 		s.Account.Reject(m.Faults[0].Reason, m.Faults[0].Detail, m.Payload)
+	case s.decoder != nil:
+		s.decoding = decoding{source: s, payload: m.Payload}
+		s.decoder.Decode(m.Topic, m.Payload, s.flow.ledger.Now, &s.decoding)
+		if !s.decoding.accounted {
+			s.Account.Because(ledger.Dropped, "no values").N++
+		}
 	}
 }
 
@@ -75,8 +85,10 @@ func (s *Source) End() {
 
 // Remembered reports whether the source's messages change any state, so that a rerun needs them.
 func (s *Source) Remembered() bool {
-	return s.leadsTo(func(reader) bool { return false }, func(st *stage) bool { return st.stateful != nil })
+	return s.keepsState() || s.leadsTo(func(reader) bool { return false }, func(st *stage) bool { return st.stateful != nil })
 }
+
+func (s *Source) keepsState() bool { return s.decoder != nil && s.decoder.Stateful() }
 
 // LookedUp reports whether a step takes the source's latest values without waiting for them.
 func (s *Source) LookedUp() bool {
@@ -99,4 +111,31 @@ func (s *Source) Limited() bool {
 		_, ok := st.step.(processing.Finisher)
 		return ok
 	})
+}
+
+// decoding is the decode.Output for one message.
+type decoding struct {
+	source    *Source
+	payload   []byte
+	accounted bool
+}
+
+func (d *decoding) Event(e *event.Event) {
+	d.accounted = true
+	d.source.feed(e)
+}
+
+func (d *decoding) Reject(reason, detail string) {
+	d.accounted = true
+	d.source.Account.Reject(reason, detail, d.payload)
+}
+
+func (d *decoding) SetAside(reason, detail string) {
+	d.source.Account.SetAside(reason, detail, d.payload)
+}
+
+func (d *decoding) Reply(topic string, payload []byte) {
+	if d.source.replier != nil && !d.source.flow.rerunning {
+		d.source.replier.Reply(topic, payload)
+	}
 }

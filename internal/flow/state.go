@@ -17,6 +17,11 @@ func (f *Flow) Save(w *codec.Writer) {
 		w.Bool(source.Live)
 		w.Bool(source.ended)
 		w.Int(source.lastStamp)
+		w.Section(func(w *codec.Writer) {
+			if source.keepsState() {
+				source.decoder.Save(w)
+			}
+		})
 	}
 	w.Len(len(f.timelines))
 	for _, line := range f.timelines {
@@ -42,13 +47,18 @@ func (f *Flow) Save(w *codec.Writer) {
 func (f *Flow) Load(r *codec.Reader) (abandoned []string, err error) {
 	f.rerunning = true
 	for range r.Len() {
-		id, down, live, ended, lastStamp := r.Text(), r.Bool(), r.Bool(), r.Bool(), r.Int()
+		id, down, live, ended, lastStamp, decoder := r.Text(), r.Bool(), r.Bool(), r.Bool(), r.Int(), codec.NewReader(r.Bytes())
 		i := slices.IndexFunc(f.Sources, func(s *Source) bool { return s.id == id })
 		if i < 0 {
 			continue
 		}
 		source := f.Sources[i]
 		source.Down, source.Live, source.ended, source.lastStamp = down, live, ended, lastStamp
+		if source.keepsState() && decoder.More() {
+			if source.decoder.Load(decoder); decoder.Err() != nil {
+				return nil, fmt.Errorf("%s%s: %w", SourcePart, source.Name, decoder.Err())
+			}
+		}
 	}
 	for range r.Len() {
 		name, now, elapsed, live := r.Text(), r.Int(), time.Duration(r.Int()), time.Duration(r.Int())

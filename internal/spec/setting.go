@@ -23,8 +23,14 @@ type setting struct {
 
 func settingsOf(t reflect.Type) []setting {
 	var settings []setting
-	for _, field := range reflect.VisibleFields(t) {
+	for field := range t.Fields() {
 		tag, tagged := field.Tag.Lookup("setting")
+		if !tagged && field.Anonymous && field.Type.Kind() == reflect.Struct {
+			for _, inner := range settingsOf(field.Type) {
+				inner.index = slices.Concat(field.Index, inner.index)
+				settings = append(settings, inner)
+			}
+		}
 		if !tagged {
 			continue
 		}

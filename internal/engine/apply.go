@@ -1,0 +1,112 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"gateway/config"
+	"gateway/internal/codec"
+)
+
+// headStart is how long other sources wait for those that are looked up, so
+// that a backlog does not rush past a lookup that is about to have its values.
+const headStart = time.Second
+
+// start ties the plant's sources to its flow, and starts whatever does not run yet.
+func (e *Engine) start() {
+	var lookedUp, recordings []*source
+	for _, s := range e.sources {
+		s.inlet = e.flow.Source(s.name)
+		s.number, s.remembered = slices.Index(e.flow.Sources, s.inlet), s.inlet.Remembered()
+		if s.live != nil && s.inlet.LookedUp() {
+			lookedUp = append(lookedUp, s)
+		}
+	}
+	for _, inlet := range e.flow.Sources {
+		switch s := named(e.sources, inlet.Name); {
+		case s.live == nil:
+			recordings = append(recordings, s)
+		case slices.Contains(lookedUp, s):
+			s.runner.start(s.run)
+		default:
+			s.runner.start(after(lookedUp, s.run))
+		}
+	}
+	if len(recordings) > 0 {
+		e.player.start(after(lookedUp, func(ctx context.Context) { play(ctx, recordings) }))
+	}
+	for _, s := range e.sinks {
+		s.runner.start(s.run)
+	}
+	e.intake.eager.Store(slices.ContainsFunc(e.sinks, func(s *sink) bool { return s.urgent }))
+}
+
+func after(first []*source, run func(context.Context)) func(context.Context) {
+	return func(ctx context.Context) {
+		patience, cancel := context.WithTimeout(ctx, headStart)
+		defer cancel()
+		for _, s := range first {
+			select {
+			case <-s.tried:
+			case <-patience.Done():
+			}
+		}
+		run(ctx)
+	}
+}
+
+// Apply changes the running configuration, or leaves it as it is and says why.
+// Sources and sinks whose settings are the same keep their connections, and steps their state.
+func (e *Engine) Apply(ctx context.Context, cfg *config.Config) error {
+	var failure error
+	return cmp.Or(e.call(ctx, func() { failure = e.change(cfg) }), failure)
+}
+
+func (e *Engine) change(cfg *config.Config) error {
+	old, next := e.plant, e.assemble(cfg, e.buffer.ID())
+	if err := cfg.Err(); err != nil {
+		return err
+	}
+	if err := e.settle(); err != nil {
+		return err
+	}
+	leaving, arriving := except(old.connectors(), next.connectors()), except(next.connectors(), old.connectors())
+	runners := []*runner{&old.player}
+	for _, c := range leaving {
+		runners = append(runners, &c.runner)
+	}
+	stopAll(runners...)
+	// Whatever happens now, something runs again afterwards.
+	defer e.start()
+	if err := e.settle(); err != nil {
+		return err
+	}
+	var remembered, snapshot codec.Writer
+	old.saveConnectors(&remembered, true)
+	old.flow.Save(&snapshot)
+	e.journal.abandon()
+	e.plant = next
+	if err := cmp.Or(loadConnectors(codec.NewReader(remembered.Data), arriving), e.loadFlow(codec.NewReader(snapshot.Data))); err != nil {
+		e.plant = old
+		return err
+	}
+	e.flow.Resume()
+	for _, s := range next.sources {
+		e.flow.Source(s.name).Down = !s.connected.Load()
+	}
+	for _, c := range leaving {
+		e.health.Forget(c.part)
+	}
+	for _, step := range old.flow.Steps() {
+		e.health.Forget(step.Part)
+	}
+	e.config.Store(cfg)
+	e.committer.dirty = true
+	return nil
+}
+
+func except(all, others []*connector) []*connector {
+	return slices.DeleteFunc(all, func(c *connector) bool { return slices.Contains(others, c) })
+}

@@ -1,0 +1,116 @@
+package engine
+
+import (
+	"time"
+
+	"gateway/buffer"
+	"gateway/internal/codec"
+)
+
+// Every commit wears the flash, so commits keep apart unless somebody is waiting.
+const (
+	commitEvery       = time.Second
+	urgentCommitEvery = 15 * time.Millisecond
+	// commitBytes of outputs are committed without waiting, which bounds memory.
+	commitBytes = 512 << 10
+	// journalFactor times a snapshot's size may be journalled before the next one, which bounds the time to recover.
+	journalFactor = 4
+)
+
+// stateStream is the buffer's stream of snapshots and journals.
+const stateStream = "state"
+
+// committer is what the engine knows of its commits.
+type committer struct {
+	last time.Duration
+	// dirty says that there is more to store than the passing of time.
+	dirty bool
+	// failed is a commit that is still to be written. Nothing is processed meanwhile.
+	failed *transaction
+	state  codec.Writer
+	// These are sizes: of the last snapshot, and of the journals and the outputs since.
+	snapshot, journalled, written int
+}
+
+type transaction struct {
+	batches   map[string]buffer.Batch
+	positions map[string]buffer.Position
+}
+
+func (e *Engine) commitDue() time.Duration {
+	c := &e.committer
+	if c.failed != nil {
+		return c.last + commitEvery
+	}
+	due, bytes := never, 0
+	if c.dirty || e.intake.waiting() {
+		due = c.last + commitEvery
+	}
+	for _, s := range e.sinks {
+		bytes += len(s.pending.Data)
+		switch {
+		case s.pendingEvents > 0 && s.urgent && s.connected.Load():
+			due = min(due, c.last+urgentCommitEvery)
+		case s.pendingEvents > 0 || s.progressed.Load():
+			due = min(due, c.last+commitEvery)
+		}
+	}
+	if bytes >= commitBytes || e.intake.hurried.Load() {
+		return 0
+	}
+	return due
+}
+
+// commit stores, in one transaction, the outputs so far, what restores the
+// state, the sinks' positions and the counters. Only then are sources acknowledged.
+func (e *Engine) commit() error {
+	c := &e.committer
+	if c.failed == nil {
+		if e.intake.hurried.Swap(false) {
+			e.process() // what the source is waiting for may have come since the last time
+		}
+		c.failed = e.prepare()
+	}
+	c.last = e.clock.now().elapsed
+	if err := e.buffer.Commit(c.failed.batches, c.failed.positions); err != nil {
+		e.health.Part(ownPart).Warn("cannot commit", "intake is paused, and nothing is acknowledged: %v", err)
+		return err
+	}
+	e.health.Part(ownPart).Clear("cannot commit")
+	c.failed, c.dirty = nil, false
+	for _, s := range e.sources {
+		if s.memory != nil {
+			s.memory.Committed()
+		}
+	}
+	for _, s := range e.sinks {
+		s.committed()
+	}
+	return nil
+}
+
+func (e *Engine) prepare() *transaction {
+	c := &e.committer
+	t := &transaction{batches: map[string]buffer.Batch{}, positions: map[string]buffer.Position{}}
+	for _, s := range e.sinks {
+		s.progressed.Store(false)
+		t.positions[s.part] = s.collect()
+		if s.pendingEvents > 0 {
+			t.batches[s.part] = buffer.Batch{Items: s.pendingEvents, Data: s.pending.Data}
+			c.written += len(s.pending.Data)
+		}
+	}
+	// An old snapshot would also keep the files of delivered outputs from being deleted.
+	whole := e.journal.abandoned() || c.written > max(journalFactor*c.snapshot, buffer.DefaultSegmentSize)
+	c.state.Reset()
+	e.saveState(&c.state, whole)
+	t.batches[stateStream] = buffer.Batch{Items: 1, Data: c.state.Data, Replaces: whole}
+	if c.journalled += len(c.state.Data); whole {
+		c.snapshot, c.journalled, c.written = len(c.state.Data), 0, 0
+	}
+	if cap(c.state.Data) > commitBytes {
+		c.state.Data = nil
+	}
+	e.journal.restart(min(c.snapshot, journalFactor*c.snapshot-c.journalled))
+	return t
+}

@@ -1,0 +1,246 @@
+// Package engine is the daemon: it keeps sources and sinks connected, runs the
+// flow, and commits. One goroutine owns the flow and the ledger; every
+// connector has a goroutine of its own, and reaches that one through the intake.
+package engine
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"gateway/buffer"
+	"gateway/config"
+	"gateway/internal/health"
+	"gateway/internal/ledger"
+)
+
+const (
+	// tickEvery is how often time passes for the steps that care.
+	tickEvery = 250 * time.Millisecond
+	// reviewEvery is how often the health of the flow and the buffer is looked at.
+	reviewEvery = time.Second
+	// farewell is how long a stopping gateway lets its connected sinks catch up.
+	farewell = 2 * time.Second
+	// ownPart is the engine's name in warnings.
+	ownPart = "gateway"
+)
+
+// ErrStopped is the answer of an engine that no longer runs.
+var ErrStopped = errors.New("the gateway is stopping")
+
+// Options are an engine's surroundings.
+type Options struct {
+	DataDir string
+	Log     *slog.Logger
+}
+
+// Engine is a gateway with its data folder open.
+type Engine struct {
+	log     *slog.Logger
+	health  *health.Board
+	ledger  *ledger.Ledger
+	buffer  *buffer.Buffer
+	clock   *clock
+	intake  *intake
+	config  atomic.Pointer[config.Config]
+	calls   chan func()
+	stopped chan struct{}
+	started time.Time
+
+	// These belong to the goroutine of Run.
+	*plant
+	journal              journal
+	committer            committer
+	lastTick, lastReview time.Duration
+}
+
+// Check finds every mistake in a configuration, without touching the network or any data.
+func Check(cfg *config.Config) error {
+	e := newEngine(cfg, slog.New(slog.DiscardHandler))
+	e.assemble(cfg, "")
+	return cfg.Err()
+}
+
+func newEngine(cfg *config.Config, log *slog.Logger) *Engine {
+	e := &Engine{
+		log: log, ledger: ledger.New(), clock: newClock(), plant: &plant{},
+		calls: make(chan func()), stopped: make(chan struct{}), started: time.Now(),
+	}
+	e.config.Store(cfg)
+	e.health, e.intake = health.NewBoard(log, e.redact), newIntake(e.clock)
+	return e
+}
+
+// Open builds a configuration, and restores what the data folder holds.
+func Open(cfg *config.Config, options Options) (*Engine, error) {
+	if cfg.Err() != nil {
+		return nil, Check(cfg)
+	}
+	e := newEngine(cfg, options.Log)
+	var err error
+	if e.buffer, err = buffer.Open(options.DataDir, buffer.Options{Damaged: e.reportDamage}); err != nil {
+		return nil, err
+	}
+	e.plant = e.assemble(cfg, e.buffer.ID())
+	if err = cfg.Err(); err == nil {
+		err = e.restore()
+	}
+	if err != nil {
+		return nil, errors.Join(err, e.buffer.Close())
+	}
+	return e, nil
+}
+
+// Health returns the list of warnings, to which other parts of the daemon may add.
+func (e *Engine) Health() *health.Board { return e.health }
+
+func (e *Engine) redact(text string) string { return e.config.Load().Redact(text) }
+
+// Run works until ctx ends, then commits what it has and closes the data folder.
+func (e *Engine) Run(ctx context.Context) error {
+	defer close(e.stopped)
+	e.lastTick = e.clock.now().elapsed
+	e.start()
+	timer := time.NewTimer(0)
+	for ctx.Err() == nil {
+		select {
+		case <-e.intake.wake:
+		case <-timer.C:
+		case call := <-e.calls:
+			call()
+		case <-ctx.Done():
+		}
+		timer.Reset(e.work())
+	}
+	return errors.Join(e.stop(), e.buffer.Close())
+}
+
+// work does whatever is due, and returns how long that leaves until the next thing is.
+func (e *Engine) work() time.Duration {
+	now := e.clock.now()
+	if e.committer.failed == nil {
+		if e.tickDue() <= now.elapsed || e.commitDue() <= now.elapsed || e.intake.pressing() {
+			e.process()
+		}
+		if e.tickDue() <= now.elapsed {
+			e.tick()
+		}
+	}
+	if e.commitDue() <= now.elapsed {
+		_ = e.commit() // a failure is a warning, and is retried
+	}
+	if e.lastReview+reviewEvery <= now.elapsed {
+		e.lastReview = now.elapsed
+		e.review()
+	}
+	return min(e.tickDue(), e.commitDue(), e.lastReview+reviewEvery) - e.clock.now().elapsed
+}
+
+// never is a time that does not come.
+const never = time.Duration(1<<63 - 1)
+
+func (e *Engine) tickDue() time.Duration {
+	if !e.ticks || e.committer.failed != nil {
+		return never
+	}
+	return e.lastTick + tickEvery
+}
+
+// process runs all that has arrived through the flow.
+func (e *Engine) process() {
+	inputs := e.intake.take()
+	for i := range inputs {
+		in := &inputs[i]
+		switch s := in.source; in.kind {
+		case inputMessage:
+			e.admit(in)
+		case inputCaughtUp:
+			s.liveUntil = in.until
+		case inputBarrier:
+			close(in.reached)
+		case inputUp, inputDown:
+			s.liveUntil = 0
+			e.apply(entry{kind: entryDown, source: s.number, at: in.at, flag: in.kind == inputDown})
+		case inputEnd:
+			e.apply(entry{kind: entryEnd, source: s.number, at: in.at})
+		}
+	}
+	e.flow.Drain()
+}
+
+func (e *Engine) admit(in *input) {
+	s := in.source
+	e.committer.dirty = true
+	switch {
+	case s.memory != nil && !s.memory.Admit(&in.message):
+		s.inlet.Account.Counter(ledger.Repeated).N++
+	case s.remembered:
+		e.apply(entry{kind: entryMessage, source: s.number, at: in.at, message: &in.message})
+	default:
+		e.flow.SetClock(in.at.wall, e.journal.steady(in.at.elapsed))
+		s.inlet.Take(&in.message)
+	}
+}
+
+// apply makes a change to the flow that a rerun has to make too.
+func (e *Engine) apply(change entry) {
+	change.at.elapsed = e.journal.steady(change.at.elapsed)
+	e.journal.record(&change)
+	change.applyTo(e.flow, e.flow.Sources)
+}
+
+func (e *Engine) tick() {
+	now := e.clock.now()
+	for _, s := range e.sources {
+		if live := !s.inlet.Down && now.elapsed < s.liveUntil; live != s.inlet.Live {
+			e.apply(entry{kind: entryLive, source: s.number, at: now, flag: live})
+		}
+	}
+	// While the gateway was held up, it cannot have been caught up.
+	e.apply(entry{kind: entryTick, at: now, passed: min(now.elapsed-e.lastTick, 2*tickEvery)})
+	e.lastTick = now.elapsed
+	e.flow.Drain()
+}
+
+func (e *Engine) stop() error {
+	// The first commit is acknowledged while the sources are still connected.
+	_ = e.settle()
+	stopAll(e.sourceRunners()...)
+	if e.settle() == nil {
+		ctx, cancel := context.WithTimeout(context.Background(), farewell)
+		defer cancel()
+		for _, s := range e.sinks {
+			s.awaitDrained(ctx)
+		}
+	}
+	stopAll(e.sinkRunners()...)
+	e.journal.abandon()
+	return e.settle()
+}
+
+// settle processes and commits everything now.
+func (e *Engine) settle() error {
+	if e.committer.failed != nil {
+		if err := e.commit(); err != nil {
+			return err
+		}
+	}
+	e.process()
+	return e.commit()
+}
+
+// call runs work on the goroutine of Run, and waits for it.
+func (e *Engine) call(ctx context.Context, work func()) error {
+	done := make(chan struct{})
+	select {
+	case e.calls <- func() { defer close(done); work() }:
+		<-done
+		return nil
+	case <-e.stopped:
+		return ErrStopped
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

@@ -1,0 +1,133 @@
+package ruletest
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"time"
+)
+
+// tolerance is how far two numbers may differ, relative to the larger, or to 0.001 if both are smaller.
+const tolerance = 1e-9
+
+// Line is one result, as JSON.
+type Line struct {
+	Text   string
+	values map[string]any
+	time   int64
+}
+
+// ParseLines reads results from JSON Lines.
+func ParseLines(text []byte) ([]Line, error) {
+	var lines []Line
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.UseNumber()
+	for {
+		start := decoder.InputOffset()
+		var line Line
+		err := decoder.Decode(&line.values)
+		if errors.Is(err, io.EOF) {
+			return lines, nil
+		}
+		written, _ := line.values["time"].(string)
+		at, timeErr := time.Parse(time.RFC3339Nano, written)
+		if err == nil && timeErr != nil {
+			err = errors.New(`each line needs a "time" like "2026-01-01T00:00:00Z"`)
+		}
+		if err != nil {
+			blank := len(text[start:]) - len(bytes.TrimLeft(text[start:], " \t\r\n"))
+			return nil, fmt.Errorf("line %d: %w", 1+bytes.Count(text[:int(start)+blank], []byte("\n")), err)
+		}
+		delete(line.values, "time")
+		line.time, line.Text = at.UnixNano(), string(bytes.TrimSpace(text[start:decoder.InputOffset()]))
+		lines = append(lines, line)
+	}
+}
+
+// Compare returns the expected results that did not come, and the actual ones that
+// were not expected. Their order is left to Disorder.
+func Compare(expected, actual []Line) (missing, surplus []Line) {
+	byTime := map[int64][]Line{}
+	for _, line := range actual {
+		byTime[line.time] = append(byTime[line.time], line)
+	}
+	for _, want := range expected {
+		candidates := byTime[want.time]
+		if i := slices.IndexFunc(candidates, func(got Line) bool { return same(want.values, got.values) }); i >= 0 {
+			byTime[want.time] = slices.Delete(candidates, i, i+1)
+		} else {
+			missing = append(missing, want)
+		}
+	}
+	for _, line := range actual {
+		surplus = append(surplus, byTime[line.time]...)
+		delete(byTime, line.time)
+	}
+	return missing, surplus
+}
+
+// Disorder returns the first actual result whose time is not the one expected
+// next in its series. The key fields tell series apart, which may interleave freely.
+func Disorder(expected, actual []Line, key []string) (Line, bool) {
+	seriesOf := func(line Line) string {
+		values := make([]any, len(key))
+		for i, name := range key {
+			values[i] = line.values[name]
+			if number, ok := values[i].(json.Number); ok {
+				values[i], _ = number.Float64()
+			}
+		}
+		return fmt.Sprintf("%#v", values)
+	}
+	times := map[string][]int64{}
+	for _, line := range expected {
+		times[seriesOf(line)] = append(times[seriesOf(line)], line.time)
+	}
+	for _, line := range actual {
+		series := seriesOf(line)
+		if len(times[series]) == 0 || times[series][0] != line.time {
+			return line, true
+		}
+		times[series] = times[series][1:]
+	}
+	return Line{}, false
+}
+
+func same(want, got any) bool {
+	switch want := want.(type) {
+	case map[string]any:
+		got, _ := got.(map[string]any)
+		for name := range got {
+			if want[name] == nil {
+				return false
+			}
+		}
+		for name := range want {
+			if !same(want[name], got[name]) {
+				return false
+			}
+		}
+		return true
+	case []any:
+		got, ok := got.([]any)
+		return ok && slices.EqualFunc(want, got, same)
+	case json.Number:
+		got, ok := got.(json.Number)
+		return ok && sameNumber(want, got)
+	}
+	return want == got
+}
+
+func sameNumber(want, got json.Number) bool {
+	a, aErr := want.Int64()
+	if b, bErr := got.Int64(); aErr == nil && bErr == nil {
+		return a == b
+	}
+	x, _ := want.Float64()
+	y, _ := got.Float64()
+	return math.Abs(x-y) <= tolerance*max(math.Abs(x), math.Abs(y), 0.001)
+}

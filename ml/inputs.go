@@ -36,6 +36,8 @@ func (m *Model) matchFields(fields []string, lists bool) ([]string, error) {
 		return matchNames(fields, names)
 	case count == m.Features(), count == m.layout.width(), count < m.layout.width() && lists:
 		return fields, nil
+	case count == m.Steps() && count > 1:
+		advice = "; if its steps and features are the other way round, set `channels_first`"
 	case count < m.Features():
 		advice = "; if some of them are lists, add `lists: true`"
 	}

@@ -22,11 +22,12 @@ var errTooLarge = fmt.Errorf("the model is too large: the limit is %d MB", MaxFi
 
 // Options say how a model is to be read, where its file does not.
 type Options struct {
-	Logit  bool   `setting:"logit" doc:"The model ends in a plain linear layer that gives a logit, or one for each class: turn that into a probability."`
-	Raw    bool   `setting:"raw" doc:"Give the model's number as it is, as for a regression."`
-	Class  string `setting:"class" doc:"The class whose probability is wanted, by label or else by position from 0. The default is class 1 of two."`
-	Output string `setting:"output" doc:"The output to read, for a model that has several."`
-	Events int    `setting:"events" min:"1" max:"100000" doc:"How many of the latest events to give to a model that takes sequences of any length."`
+	Logit         bool   `setting:"logit" doc:"The model ends in a plain linear layer that gives a logit, or one for each class: turn that into a probability."`
+	Raw           bool   `setting:"raw" doc:"Give the model's number as it is, as for a regression."`
+	Class         string `setting:"class" doc:"The class whose probability is wanted, by label or else by position from 0. The default is class 1 of two."`
+	Output        string `setting:"output" doc:"The output to read, for a model that has several."`
+	Events        int    `setting:"events" min:"1" max:"100000" doc:"How many of the latest events to give to a model that takes sequences of any length."`
+	ChannelsFirst *bool  `setting:"channels_first" doc:"Whether a sequence input is [features, steps] and not [steps, features]. By default it is if a convolution reads it that way."`
 
 	// fields is the number of input fields, for a model that leaves its width open.
 	fields int
@@ -100,6 +101,9 @@ func (m *Model) compile(imported *graph.Model, options Options) {
 	m.Format, m.Layers, m.Weights = imported.Format, imported.Layers, imported.Weights
 	m.Inputs, m.handlesNaN = g.Inputs(), g.HandlesNaN()
 	m.Program = g.Compile(output.Value)
+	if options.ChannelsFirst != nil {
+		imported.ChannelsFirst = *options.ChannelsFirst
+	}
 	m.layout = newLayout(m.Inputs, imported.ChannelsFirst)
 	m.ending, m.Meaning = m.findEnding(output, options)
 	if options.Events > 0 && options.Events != m.layout.steps {

@@ -1,6 +1,8 @@
 package ml
 
 import (
+	"encoding/json"
+	"fmt"
 	"math"
 	"path/filepath"
 	"strings"
@@ -11,8 +13,10 @@ import (
 
 // reference is a model's inputs, and the outputs that its own framework gave for them.
 type reference struct {
-	dir, settings string
-	Order         []string
+	dir, Settings string
+	// Refusal, if set, is part of the error with which the model must be refused.
+	Refusal string
+	Order   []string
 	// Inputs holds for each case the values of one event, or a list of such, oldest first.
 	Inputs  [][]any
 	Outputs []float64
@@ -24,9 +28,9 @@ func corpusModel(t testing.TB, name string) reference {
 	readJSON(t, filepath.Join(ref.dir, "meta.json"), &meta)
 	readJSON(t, filepath.Join(ref.dir, "order.json"), &ref)
 	readJSON(t, filepath.Join(ref.dir, "cases.json"), &ref)
-	ref.settings = "order: order.json, by: case, file: " + meta.File
+	ref.Settings = "order: order.json, by: case, file: " + meta.File
 	if meta.Output == "logit" {
-		ref.settings += ", logit: true"
+		ref.Settings += ", logit: true"
 	}
 	return ref
 }
@@ -49,7 +53,7 @@ func (ref *reference) send(r *rig, i int) int {
 
 // check compares the step with the reference, and its batches with its single events.
 func (ref *reference) check(t *testing.T) {
-	together, alone := newRig(t, ref.dir, ref.settings), newRig(t, ref.dir, ref.settings)
+	together, alone := newRig(t, ref.dir, ref.Settings), newRig(t, ref.dir, ref.Settings)
 	if len(ref.Outputs) == 0 {
 		t.Fatal("there are no cases")
 	}
@@ -91,8 +95,38 @@ func TestCorpusRefusals(t *testing.T) {
 		"refuse_three_class_onnx/model.onnx": "has 3 classes",
 		"refuse_weights_only/model.h5":       "weights only",
 	} {
-		if _, err := tryRig("testdata/corpus", "inputs: [a, b, c, d, e], file: "+file); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s: got %v, want %q", file, err, want)
-		}
+		wantRefusal(t, "testdata/corpus", "inputs: [a, b, c, d, e], file: "+file, want)
+	}
+}
+
+func exportedModel(t testing.TB, file string) reference {
+	ref := reference{dir: "testdata/exports"}
+	readJSON(t, filepath.Join(ref.dir, file+".json"), &ref)
+	order, _ := json.Marshal(ref.Order)
+	ref.Settings = strings.TrimSuffix(fmt.Sprintf("file: %s, inputs: %s, by: case, %s", file, order, ref.Settings), ", ")
+	return ref
+}
+
+func TestExportsMatchTheirFrameworks(t *testing.T) {
+	cases, _ := filepath.Glob("testdata/exports/*.json")
+	if len(cases) == 0 {
+		t.Fatal("found no exports")
+	}
+	for _, path := range cases {
+		file := strings.TrimSuffix(filepath.Base(path), ".json")
+		t.Run(file, func(t *testing.T) {
+			if ref := exportedModel(t, file); ref.Refusal == "" {
+				ref.check(t)
+			} else {
+				wantRefusal(t, ref.dir, ref.Settings, ref.Refusal)
+			}
+		})
+	}
+}
+
+func wantRefusal(t *testing.T, dir, settings, words string) {
+	t.Helper()
+	if _, err := tryRig(dir, settings); err == nil || !strings.Contains(err.Error(), words) {
+		t.Errorf("%s: got %v, want %q", settings, err, words)
 	}
 }

@@ -67,7 +67,7 @@ func newStep(s *settings, env *processing.Env) (processing.Step, error) {
 	if err != nil {
 		return nil, spec.Errorf("file", "%w", err)
 	}
-	if fields, err = model.matchFields(fields, s.Lists); err != nil {
+	if fields, err = model.matchFields(fields, s.Lists || env.Lists); err != nil {
 		return nil, spec.Errorf(setting, "%w", err)
 	}
 	output, err := processing.Output("as", s.As)

@@ -26,6 +26,8 @@ type Env struct {
 	Zone *time.Location
 	// Scripts are the configuration's aggregates written in JavaScript. Use Script to take one.
 	Scripts spec.Map[spec.File]
+	// Lists says that fields may be lists, so that naming few of them is no mistake.
+	Lists bool
 	// MaxKeys is the most keys that the step may hold.
 	MaxKeys int
 	// Account counts whatever the step does not pass on or fold into a result.

@@ -68,6 +68,12 @@ func parseLayer(entry config, depth int) *layer {
 	return l
 }
 
+// alsoOperations are the layers that share their name with an operation of Keras 3. An .h5
+// file tells them apart only by the settings that every layer has.
+var alsoOperations = []string{
+	"Add", "Subtract", "Multiply", "Maximum", "Minimum", "Average", "Dot", "Concatenate", "Reshape", "Softmax",
+}
+
 // identify settles which kind of layer this is, and refuses one that is not supported.
 func (l *layer) identify() {
 	_, isLayer := l.config["trainable"]
@@ -80,7 +86,7 @@ func (l *layer) identify() {
 			"replace it with built-in layers such as Rescaling, or export the model to ONNX", l.name)
 	case l.class == "TFOpLambda":
 		l.class = "tf." + l.text("function")
-	case !isLayer:
+	case !isLayer && (kinds[l.class].apply == nil || slices.Contains(alsoOperations, l.class)):
 		l.class = "ops." + l.class
 	case module != "" && !strings.Contains(module, "keras"):
 		l.class = module + "." + l.class

@@ -141,6 +141,10 @@ func (im *importer) input(name string, declared message) value {
 	if _, hasShape := declared.find(typeShape); !hasShape {
 		graph.Refuse("the input %q is not an array of known shape: export the model with an example input, and without DictVectorizer", name)
 	}
+	if strings.HasSuffix(name, "/Sub/y:0") || strings.HasSuffix(name, "/Sqrt/x:0") {
+		graph.Refuse("the export lost the statistics of a Normalization layer, and asks for them as the input %q: "+
+			"use the file that model.save() writes", name)
+	}
 	dims := im.children(declared.child(typeShape), shapeDim)
 	batchAxis := im.batchAxis
 	if batchAxis == 1 && (len(dims) != 3 || dims[0].integer(dimValue) == 1) {

@@ -39,6 +39,8 @@ func (n *node) lookup() operator {
 	case op != nil:
 	case strings.Contains(n.operator, "uantize") || strings.HasPrefix(n.operator, "QLinear"):
 		graph.Refuse("quantized models are not supported: use the export from before quantizing")
+	case strings.HasSuffix(n.operator, "PartitionedCall"):
+		graph.Refuse("tf2onnx could not convert this layer: use the file that model.save() writes")
 	case !isStandard(n.domain) && n.domain != "ai.onnx.ml":
 		graph.Refuse("the domain %s is not supported: use the exporter's own file, not one optimised for a runtime", n.domain)
 	default:
@@ -99,6 +101,8 @@ func mathOperators() map[string]operator {
 		"Floor": function(math.Floor), "Ceil": function(math.Ceil), "Round": function(math.RoundToEven),
 		"Sin": function(math.Sin), "Cos": function(math.Cos), "Tan": function(math.Tan), "Atan": function(math.Atan),
 		"Reciprocal": function(func(v float64) float64 { return 1 / v }), "Sign": function(sign),
+		// These are not in the standard, but tf2onnx writes them for GELU and ELU.
+		"Erfc": function(math.Erfc), "Expm1": function(math.Expm1),
 
 		"ReduceSum": reduction(sum), "ReduceMean": reduction((*graph.Graph).Mean),
 		"ReduceMax": reduction(reduceBy(graph.Max)), "ReduceMin": reduction(reduceBy(graph.Min)),

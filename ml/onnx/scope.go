@@ -114,9 +114,9 @@ func (n *node) followLayout(result *entry) {
 		return
 	}
 	switch n.operator {
-	case "Conv", "MaxPool", "AveragePool", "GlobalMaxPool", "GlobalAveragePool", "BatchNormalization", "InstanceNormalization":
+	case "Conv", "MaxPool", "AveragePool":
 		n.model.ChannelsFirst = n.in(0).Rank() == 3
-	case "Add", "Sub", "Mul", "Div", "Cast", "Clip", "Pad", "Identity", "Dropout":
+	case "Add", "Sub", "Mul", "Div", "Cast", "Clip", "Pad", "Identity", "Dropout", "BatchNormalization", "InstanceNormalization":
 		result.direct = true
 	}
 }

@@ -5,7 +5,6 @@
 package buffer
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -17,41 +16,36 @@ import (
 	bolt "go.etcd.io/bbolt"
 )
 
-// DefaultSegmentSize keeps the pages that are mapped into memory, and what a damaged file costs, small.
-const DefaultSegmentSize = 4 << 20
-
-// Options vary a buffer.
-type Options struct {
-	// SegmentSize is the size from which a new file is begun.
-	SegmentSize int64
-	// Damaged is told of each file that cannot be read and is set aside.
-	Damaged func(path string, cause error)
-}
+// LargestSegment keeps the pages that are mapped into memory, and what a damaged file costs, small.
+const LargestSegment = 2 << 20
 
 // Buffer is an open data folder. One goroutine commits; any may read.
 type Buffer struct {
-	dir     string
-	options Options
-	lock    *os.File
-	id      string
+	// SegmentSize is the size from which a new file is begun. It belongs to the goroutine that commits.
+	SegmentSize int64
+
+	dir  string
+	lock *os.File
+	id   string
 	// rotate makes the next commit begin a new file.
-	rotate bool
+	rotate     bool
+	newestSize int64
 	// spoiled says that a reader has found damage in the newest file, which can be set aside only once it is left.
 	spoiled atomic.Bool
-	packer packer
+	packer  packer
 
 	mu       sync.RWMutex
 	index    index
 	segments []segment // oldest first
 	newest   *bolt.DB  // the last of segments, if this process wrote it
+	damaged  []string
 	// changed is closed, and replaced, by each commit.
 	changed chan struct{}
 }
 
 // Open locks a data folder, creating it if need be, and finds its last commit.
-func Open(dir string, options Options) (*Buffer, error) {
-	options.SegmentSize = cmp.Or(options.SegmentSize, DefaultSegmentSize)
-	b := &Buffer{dir: dir, options: options, rotate: true, changed: make(chan struct{}), index: index{streams: map[string]stream{}}}
+func Open(dir string) (*Buffer, error) {
+	b := &Buffer{SegmentSize: LargestSegment, dir: dir, rotate: true, changed: make(chan struct{}), index: index{streams: map[string]stream{}}}
 	if err := b.openFolder(); err != nil {
 		return nil, errors.Join(err, b.Close())
 	}
@@ -59,6 +53,7 @@ func Open(dir string, options Options) (*Buffer, error) {
 		last, err := b.lastIndex(s.number)
 		if err == nil {
 			b.index = last
+			b.deleteUnneeded(last)
 			break
 		}
 		if err := b.setAside(s.number, err); err != nil {
@@ -103,7 +98,8 @@ type Position struct {
 // After an error it may be called again, with the same arguments.
 func (b *Buffer) Commit(batches map[string]Batch, positions map[string]Position) error {
 	number := b.index.segment
-	if b.rotate = b.spoiled.Swap(false) || b.rotate; b.rotate {
+	if b.rotate = b.willRotate(); b.rotate {
+		b.spoiled.Store(false)
 		number = b.nextNumber()
 	}
 	next := b.index.after(number, batches, positions)
@@ -114,9 +110,13 @@ func (b *Buffer) Commit(batches map[string]Batch, positions map[string]Position)
 		b.rotate = true
 		return fmt.Errorf("cannot write to %s: %w", b.dir, err)
 	}
-	b.rotate = size >= b.options.SegmentSize
+	b.rotate, b.newestSize = false, size
 	b.publish(next, db, size)
 	return nil
+}
+
+func (b *Buffer) willRotate() bool {
+	return b.rotate || b.spoiled.Load() || b.newestSize >= b.SegmentSize
 }
 
 func (b *Buffer) nextNumber() uint64 {
@@ -142,15 +142,15 @@ func (b *Buffer) publish(next index, db *bolt.DB, size int64) {
 	released := !next.needsSameFiles(b.index)
 	b.index = next
 	if released {
-		b.deleteUnneeded()
+		b.deleteUnneeded(next)
 	}
 	close(b.changed)
 	b.changed = make(chan struct{})
 }
 
-func (b *Buffer) deleteUnneeded() {
+func (b *Buffer) deleteUnneeded(x index) {
 	b.segments = slices.DeleteFunc(b.segments, func(s segment) bool {
-		return !b.index.needs(s.number) && os.Remove(b.path(s.number)) == nil
+		return !x.needs(s.number) && os.Remove(b.path(s.number)) == nil
 	})
 }
 
@@ -167,15 +167,4 @@ func (b *Buffer) Backlog(name string, position Position) uint64 {
 	b.mu.RLock()
 	defer b.mu.RUnlock()
 	return b.index.streams[name].movedTo(position).backlog()
-}
-
-// Size returns the bytes that the files take.
-func (b *Buffer) Size() int64 {
-	b.mu.RLock()
-	defer b.mu.RUnlock()
-	var size int64
-	for _, s := range b.segments {
-		size += s.size
-	}
-	return size
 }

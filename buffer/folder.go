@@ -19,8 +19,7 @@ const (
 	idFile           = "id"
 	segmentSuffix    = ".db"
 	unfinishedSuffix = ".new"
-	// DamagedSuffix ends the name of a file that was set aside.
-	DamagedSuffix = ".damaged"
+	damagedSuffix    = ".damaged"
 )
 
 const idLength = 10
@@ -62,7 +61,9 @@ func (b *Buffer) listSegments() error {
 		case err != nil:
 			return err
 		case "."+suffix == segmentSuffix:
-			b.segments = append(b.segments, segment{number, allocated(info)})
+			b.segments = append(b.segments, segment{number, info.Size()})
+		case "."+suffix == segmentSuffix+damagedSuffix:
+			b.damaged = append(b.damaged, filepath.Join(b.dir, entry.Name()))
 		case "."+suffix == segmentSuffix+unfinishedSuffix:
 			if err := os.Remove(filepath.Join(b.dir, entry.Name())); err != nil {
 				return err
@@ -70,12 +71,6 @@ func (b *Buffer) listSegments() error {
 		}
 	}
 	return nil
-}
-
-// allocated is the room that a file takes. bbolt's files are sparse.
-func allocated(info fs.FileInfo) int64 {
-	const blockSize = 512
-	return min(info.Size(), info.Sys().(*syscall.Stat_t).Blocks*blockSize)
 }
 
 func (b *Buffer) loadID() error {
@@ -114,25 +109,30 @@ func (b *Buffer) setAside(number uint64, cause error) error {
 		return cause
 	}
 	b.mu.Lock()
+	defer b.mu.Unlock()
 	if b.newest != nil && number == b.index.segment {
-		b.mu.Unlock()
 		b.spoiled.Store(true)
 		return fmt.Errorf("%s: %w", b.path(number), cause)
 	}
 	i := slices.IndexFunc(b.segments, func(s segment) bool { return s.number == number })
-	if i >= 0 {
-		b.segments = slices.Delete(b.segments, i, i+1)
-	}
-	b.mu.Unlock()
 	if i < 0 {
 		return nil
 	}
-	aside := b.path(number) + DamagedSuffix
+	aside := b.path(number) + damagedSuffix
 	if err := os.Rename(b.path(number), aside); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if b.options.Damaged != nil {
-		b.options.Damaged(aside, cause)
-	}
+	b.segments, b.damaged = slices.Delete(b.segments, i, i+1), append(b.damaged, aside)
 	return nil
+}
+
+// Damaged lists the files that were set aside, until somebody deletes them.
+func (b *Buffer) Damaged() []string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.damaged = slices.DeleteFunc(b.damaged, func(path string) bool {
+		_, err := os.Stat(path)
+		return errors.Is(err, fs.ErrNotExist)
+	})
+	return slices.Clone(b.damaged)
 }

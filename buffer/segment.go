@@ -24,6 +24,9 @@ var (
 	formatKey   = []byte("format")
 )
 
+// growthSteps is how often a file grows, each time with a sync of its own.
+const growthSteps = 8
+
 var errDamaged = errors.New("it is damaged")
 
 type segment struct {
@@ -35,8 +38,8 @@ type segment struct {
 func (b *Buffer) write(next index, records []record) (db *bolt.DB, size int64, err error) {
 	db, path := b.newest, b.path(next.segment)
 	if b.rotate {
-		// Mapping it whole at once spares bbolt the remapping, and a sync each time that the file grows.
-		options := bolt.Options{Timeout: time.Second, InitialMmapSize: 2 * int(b.options.SegmentSize), NoStatistics: true}
+		// Mapping it whole at once spares bbolt the remapping.
+		options := bolt.Options{Timeout: time.Second, InitialMmapSize: 2 * LargestSegment, NoStatistics: true}
 		defer func() {
 			if err != nil {
 				_ = os.Remove(path + unfinishedSuffix) // the next Open removes what stays
@@ -45,10 +48,11 @@ func (b *Buffer) write(next index, records []record) (db *bolt.DB, size int64, e
 		if db, err = bolt.Open(path+unfinishedSuffix, 0o600, &options); err != nil {
 			return nil, 0, err
 		}
+		db.AllocSize = int(b.SegmentSize / growthSteps)
 	}
 	err = guarded(func() error { return db.Update(func(tx *bolt.Tx) error { return b.put(tx, next.commit, records) }) })
 	if err == nil {
-		err = db.View(func(tx *bolt.Tx) error { size = tx.Size(); return nil })
+		err = db.View(func(tx *bolt.Tx) error { size = tx.Size() + int64(db.AllocSize); return nil })
 	}
 	if err == nil && b.rotate {
 		err = b.finish(path)

@@ -6,8 +6,11 @@ import (
 	"net"
 	"regexp"
 	"strconv"
+	"strings"
 	"time"
 	_ "time/tzdata" // a box may have no zone files
+
+	"github.com/dustin/go-humanize"
 
 	"gateway/internal/spec"
 )
@@ -17,6 +20,7 @@ type General struct {
 	Name       Name                `setting:"name" default:"gateway" doc:"Names this box in MQTT topics and client ids."`
 	Timezone   Zone                `setting:"timezone" default:"UTC" doc:"The zone of times written without one, and of windows' days and shifts, such as Europe/Berlin."`
 	Web        Web                 `setting:"web" doc:"The gateway's own HTTP server."`
+	Buffer     Buffer              `setting:"buffer" doc:"How much disk the backlog may take."`
 	Limits     Limits              `setting:"limits" doc:"Bounds that keep a small box safe."`
 	Aggregates spec.Map[spec.File] `setting:"aggregates" doc:"Aggregates written in JavaScript: each name with its file."`
 }
@@ -24,6 +28,27 @@ type General struct {
 // Web is the `web` setting.
 type Web struct {
 	Listen Address `setting:"listen" default:"127.0.0.1:8080" doc:"The address to listen on. Port 0 picks a free one."`
+}
+
+// Buffer is the `buffer` setting.
+type Buffer struct {
+	Quota    Size   `setting:"quota" doc:"The most that the buffer may take, such as 500MB. By default it may take most of the free space."`
+	WhenFull string `setting:"when_full" default:"pause" choices:"pause,drop_oldest" doc:"Whether a full buffer pauses the intake, or makes room by deleting the oldest undelivered events."`
+}
+
+// Size is a quota in bytes.
+type Size int64
+
+const leastQuota, mostQuota = 1_000_000, 1 << 50
+
+// UnmarshalText reads a size such as 500MB or 2GiB.
+func (s *Size) UnmarshalText(text []byte) error {
+	bytes, err := humanize.ParseBytes(string(text))
+	if err != nil || bytes < leastQuota || bytes > mostQuota || strings.Contains(string(text), ",") {
+		return errors.New("write a size of at least 1MB, like 500MB or 1.5GB")
+	}
+	*s = Size(bytes)
+	return nil
 }
 
 // Limits is the `limits` setting.

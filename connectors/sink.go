@@ -28,6 +28,12 @@ type Urgent interface {
 	Urgent()
 }
 
+// Historian is a sink that records events' times for good. While the box does
+// not know the time, its events wait a while for the clock to be set.
+type Historian interface {
+	Historian()
+}
+
 // Lasting is a sink that holds a connection, which may end while there is nothing to write.
 type Lasting interface {
 	// Alive returns a context that ends with the present connection, for its cause.

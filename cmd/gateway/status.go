@@ -10,6 +10,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"gateway/internal/engine"
@@ -51,9 +52,17 @@ func printStatus(out io.Writer, status engine.Status) error {
 	if len(status.Warnings) > 0 {
 		condition = counted(len(status.Warnings), "warning")
 	}
-	fmt.Fprintf(out, "%s: %s, up for %s, %.1f MB in the buffer\n", status.Name, condition, since(status.Started), float64(status.BufferBytes)/1e6)
+	fmt.Fprintf(out, "%s: %s, up for %s, %s of %s in the buffer\n", status.Name, condition, since(status.Started),
+		humanize.Bytes(uint64(status.Disk.Used)), humanize.Bytes(uint64(status.Disk.Quota)))
 	for _, warning := range status.Warnings {
 		fmt.Fprintf(out, "  ! %s: %s (for %s)\n", warning.Part, printable(warning.Text), since(warning.Since))
+	}
+	for _, gap := range status.Gaps {
+		length := "still paused"
+		if !gap.Until.IsZero() {
+			length = "paused for " + gap.Until.Sub(gap.From).Round(time.Second).String()
+		}
+		fmt.Fprintf(out, "  gap at %s: intake %s, because %s\n", gap.From.UTC().Format(time.RFC3339), length, gap.Cause)
 	}
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "\nSOURCE\tTYPE\tSTATE\tRECEIVED\tEVENTS\tOTHER")

@@ -91,6 +91,8 @@ func (s *sink) Connect(ctx context.Context) error {
 	return err
 }
 
+func (*sink) Historian() {}
+
 func (s *sink) Close() { s.server.client.Close() }
 
 func (s *sink) Write(ctx context.Context, outputs []connectors.Output) (connectors.Outcome, error) {

@@ -39,14 +39,11 @@ func newBacklog(b *buffer.Buffer, stream string) *backlog {
 	return &backlog{reader: reader, position: position}
 }
 
-// fill decodes further events, once the earlier ones are done. It returns how many it passed over as lost.
-func (b *backlog) fill() (lost uint64, err error) {
-	if len(b.outputs) > 0 {
-		return 0, nil
-	}
+// fill decodes further events, once the earlier ones are done. It moves the position past those that are lost.
+func (b *backlog) fill() (err error) {
 	if len(b.records) == 0 {
 		if b.records, err = b.reader.Next(writeEvents, readBytes); err != nil {
-			return 0, err
+			return err
 		}
 	}
 	count, values := 0, 0
@@ -57,7 +54,7 @@ func (b *backlog) fill() (lost uint64, err error) {
 				if count > 0 {
 					break
 				}
-				lost, b.position.Item = lost+record.First-b.position.Item, record.First
+				b.position.Item = record.First
 			}
 			b.data, b.decoder, b.next = codec.NewReader(record.Data), event.Decoder{}, record.First
 			b.queued = time.Duration(b.data.Int())
@@ -79,7 +76,7 @@ func (b *backlog) fill() (lost uint64, err error) {
 		}
 	}
 	b.outputs = b.memory[:count]
-	return lost, nil
+	return nil
 }
 
 // at returns the outputs as they are at an elapsed time.

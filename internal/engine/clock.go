@@ -2,6 +2,7 @@ package engine
 
 import (
 	"os"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -11,7 +12,7 @@ import (
 
 // moment is a time of arrival.
 type moment struct {
-	// wall is in nanoseconds since the epoch, as far as the box knows.
+	// wall is in nanoseconds since the epoch, or a provisional time.
 	wall int64
 	// elapsed never steps, and runs on across restarts.
 	elapsed time.Duration
@@ -19,23 +20,36 @@ type moment struct {
 
 // clock tells the moment. It is safe for concurrent use once resumed.
 type clock struct {
-	boot    string
-	started time.Time
+	boot string
+	// step moves the box's clock, in tests.
+	step atomic.Int64
+	// patience is how long a sink that could deliver waits for the clock to be set.
+	patience time.Duration
+	started  time.Time
 	// uptime and elapsed are what they were when the process started.
 	uptime, elapsed time.Duration
 }
 
-// plausible is a time before which a box's clock has surely not been set.
-var plausible = time.Date(2025, time.January, 1, 0, 0, 0, 0, time.UTC).UnixNano()
+var (
+	// plausible is a time before which a box's clock has surely not been set.
+	plausible = time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC).UnixNano()
+	// Until it is set, the time is provisional plus the elapsed time. So two
+	// boots never share a time, nor does a device that believes in 1970.
+	provisional = time.Date(1971, time.January, 1, 0, 0, 0, 0, time.UTC).UnixNano()
+)
 
 func newClock() *clock {
 	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // without it, each start counts as a new boot
-	return &clock{boot: string(boot), started: time.Now(), uptime: uptime()}
+	return &clock{boot: string(boot), patience: 10 * time.Minute, started: time.Now(), uptime: uptime()}
 }
 
 func (c *clock) now() moment {
 	now := time.Now()
-	return moment{wall: now.UnixNano(), elapsed: c.elapsed + now.Sub(c.started)}
+	m := moment{wall: now.UnixNano() + c.step.Load(), elapsed: c.elapsed + now.Sub(c.started)}
+	if m.wall < plausible {
+		m.wall = provisional + int64(m.elapsed)
+	}
+	return m
 }
 
 func (c *clock) save(w *codec.Writer) {
@@ -53,7 +67,7 @@ func (c *clock) load(r *codec.Reader) {
 	case boot == c.boot && boot != "":
 		c.elapsed = elapsed + max(0, c.uptime-uptime)
 	case wall > plausible:
-		c.elapsed = elapsed + max(c.uptime, time.Duration(c.started.UnixNano()-wall))
+		c.elapsed = elapsed + max(c.uptime, time.Duration(c.started.UnixNano()+c.step.Load()-wall))
 	default:
 		c.elapsed = elapsed + c.uptime
 	}

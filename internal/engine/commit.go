@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"gateway/buffer"
@@ -25,9 +27,13 @@ type committer struct {
 	last time.Duration
 	// dirty says that there is more to store than the passing of time.
 	dirty bool
+	// soon asks for a commit without the usual wait.
+	soon bool
 	// failed is a commit that is still to be written. Nothing is processed meanwhile.
 	failed *transaction
-	state  codec.Writer
+	// skips move the streams of sinks that are not configured.
+	skips map[string]buffer.Position
+	state codec.Writer
 	// These are sizes: of the last snapshot, and of the journals and the outputs since.
 	snapshot, journalled, written int
 }
@@ -35,6 +41,7 @@ type committer struct {
 type transaction struct {
 	batches   map[string]buffer.Batch
 	positions map[string]buffer.Position
+	spans     spans
 }
 
 func (e *Engine) commitDue() time.Duration {
@@ -43,7 +50,7 @@ func (e *Engine) commitDue() time.Duration {
 		return c.last + commitEvery
 	}
 	due, bytes := never, 0
-	if c.dirty || e.intake.waiting() {
+	if c.dirty || !e.paused() && e.intake.waiting() {
 		due = c.last + commitEvery
 	}
 	for _, s := range e.sinks {
@@ -55,7 +62,7 @@ func (e *Engine) commitDue() time.Duration {
 			due = min(due, c.last+commitEvery)
 		}
 	}
-	if bytes >= commitBytes || e.intake.hurried.Load() {
+	if c.soon || bytes >= min(commitBytes, int(e.buffer.SegmentSize)) || !e.paused() && e.intake.hurried.Load() {
 		return 0
 	}
 	return due
@@ -66,18 +73,22 @@ func (e *Engine) commitDue() time.Duration {
 func (e *Engine) commit() error {
 	c := &e.committer
 	if c.failed == nil {
-		if e.intake.hurried.Swap(false) {
+		if !e.paused() && e.intake.hurried.Swap(false) {
 			e.process() // what the source is waiting for may have come since the last time
 		}
 		c.failed = e.prepare()
 	}
 	c.last = e.clock.now().elapsed
 	if err := e.buffer.Commit(c.failed.batches, c.failed.positions); err != nil {
-		e.health.Part(ownPart).Warn("cannot commit", "intake is paused, and nothing is acknowledged: %v", err)
+		e.health.Part(ownPart).Warn("cannot commit", "intake is paused, and nothing is acknowledged: %v; free some space, or check the storage", err)
+		e.noteGap("the disk could not be written")
+		// On a full disk, only the files that are delivered can make room.
+		e.buffer.Release(e.positions())
 		return err
 	}
 	e.health.Part(ownPart).Clear("cannot commit")
-	c.failed, c.dirty = nil, false
+	e.calendar.stored.Store(new(c.failed.spans))
+	c.failed = nil
 	for _, s := range e.sources {
 		if s.memory != nil {
 			s.memory.Committed()
@@ -86,22 +97,35 @@ func (e *Engine) commit() error {
 	for _, s := range e.sinks {
 		s.committed()
 	}
+	e.checkRoom()
 	return nil
+}
+
+// positions returns how far each sink's stream is dealt with.
+func (e *Engine) positions() map[string]buffer.Position {
+	positions := map[string]buffer.Position{}
+	maps.Copy(positions, e.committer.skips)
+	for _, s := range e.sinks {
+		positions[s.part] = s.collect()
+	}
+	return positions
 }
 
 func (e *Engine) prepare() *transaction {
 	c := &e.committer
-	t := &transaction{batches: map[string]buffer.Batch{}, positions: map[string]buffer.Position{}}
+	t := &transaction{batches: map[string]buffer.Batch{}}
 	for _, s := range e.sinks {
-		s.progressed.Store(false)
-		t.positions[s.part] = s.collect()
+		s.prepare()
 		if s.pendingEvents > 0 {
 			t.batches[s.part] = buffer.Batch{Items: s.pendingEvents, Data: s.pending.Data}
 			c.written += len(s.pending.Data)
 		}
 	}
-	// An old snapshot would also keep the files of delivered outputs from being deleted.
-	whole := e.journal.abandoned() || c.written > max(journalFactor*c.snapshot, buffer.DefaultSegmentSize)
+	t.positions, t.spans, c.dirty, c.soon = e.positions(), slices.Clone(e.calendar.spans), false, false
+	clear(c.skips)
+	// A snapshot in an older file keeps that, and all since, from being deleted.
+	cheap := c.snapshot < int(e.buffer.SegmentSize)/8 || c.written > journalFactor*c.snapshot
+	whole := e.journal.abandoned() || cheap && e.buffer.NeedsOlderFiles(stateStream)
 	c.state.Reset()
 	e.saveState(&c.state, whole)
 	t.batches[stateStream] = buffer.Batch{Items: 1, Data: c.state.Data, Replaces: whole}

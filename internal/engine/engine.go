@@ -4,6 +4,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -34,6 +35,9 @@ var ErrStopped = errors.New("the gateway is stopping")
 type Options struct {
 	DataDir string
 	Log     *slog.Logger
+
+	// clock stands in for the box's in tests.
+	clock *clock
 }
 
 // Engine is a gateway with its data folder open.
@@ -53,23 +57,26 @@ type Engine struct {
 	*plant
 	journal              journal
 	committer            committer
+	disk                 disk
+	gaps                 gaps
+	calendar             calendar
 	lastTick, lastReview time.Duration
 }
 
 // Check finds every mistake in a configuration, without touching the network or any data.
 func Check(cfg *config.Config) error {
-	e := newEngine(cfg, slog.New(slog.DiscardHandler))
+	e := newEngine(cfg, Options{Log: slog.New(slog.DiscardHandler)})
 	e.assemble(cfg, "")
 	return cfg.Err()
 }
 
-func newEngine(cfg *config.Config, log *slog.Logger) *Engine {
+func newEngine(cfg *config.Config, options Options) *Engine {
 	e := &Engine{
-		log: log, ledger: ledger.New(), clock: newClock(), plant: &plant{},
+		log: options.Log, ledger: ledger.New(), clock: cmp.Or(options.clock, newClock()), plant: &plant{}, committer: committer{skips: map[string]buffer.Position{}},
 		calls: make(chan func()), stopped: make(chan struct{}), started: time.Now(),
 	}
 	e.config.Store(cfg)
-	e.health, e.intake = health.NewBoard(log, e.redact), newIntake(e.clock)
+	e.health, e.intake = health.NewBoard(e.log, e.redact), newIntake(e.clock)
 	return e
 }
 
@@ -78,9 +85,9 @@ func Open(cfg *config.Config, options Options) (*Engine, error) {
 	if cfg.Err() != nil {
 		return nil, Check(cfg)
 	}
-	e := newEngine(cfg, options.Log)
+	e := newEngine(cfg, options)
 	var err error
-	if e.buffer, err = buffer.Open(options.DataDir, buffer.Options{Damaged: e.reportDamage}); err != nil {
+	if e.buffer, err = buffer.Open(options.DataDir); err != nil {
 		return nil, err
 	}
 	e.plant = e.assemble(cfg, e.buffer.ID())
@@ -102,6 +109,7 @@ func (e *Engine) redact(text string) string { return e.config.Load().Redact(text
 func (e *Engine) Run(ctx context.Context) error {
 	defer close(e.stopped)
 	e.lastTick = e.clock.now().elapsed
+	e.review()
 	e.start()
 	timer := time.NewTimer(0)
 	for ctx.Err() == nil {
@@ -120,19 +128,16 @@ func (e *Engine) Run(ctx context.Context) error {
 // work does whatever is due, and returns how long that leaves until the next thing is.
 func (e *Engine) work() time.Duration {
 	now := e.clock.now()
-	if e.committer.failed == nil {
-		if e.tickDue() <= now.elapsed || e.commitDue() <= now.elapsed || e.intake.pressing() {
-			e.process()
-		}
-		if e.tickDue() <= now.elapsed {
-			e.tick()
-		}
+	if e.tickDue() <= now.elapsed || e.commitDue() <= now.elapsed || e.intake.pressing() {
+		e.process()
+	}
+	if e.tickDue() <= now.elapsed {
+		e.tick()
 	}
 	if e.commitDue() <= now.elapsed {
 		_ = e.commit() // a failure is a warning, and is retried
 	}
 	if e.lastReview+reviewEvery <= now.elapsed {
-		e.lastReview = now.elapsed
 		e.review()
 	}
 	return min(e.tickDue(), e.commitDue(), e.lastReview+reviewEvery) - e.clock.now().elapsed
@@ -142,14 +147,20 @@ func (e *Engine) work() time.Duration {
 const never = time.Duration(1<<63 - 1)
 
 func (e *Engine) tickDue() time.Duration {
-	if !e.ticks || e.committer.failed != nil {
+	if !e.ticks || e.paused() {
 		return never
 	}
 	return e.lastTick + tickEvery
 }
 
-// process runs all that has arrived through the flow.
+// paused reports whether what arrives has to wait, because it could not be stored.
+func (e *Engine) paused() bool { return e.committer.failed != nil || e.disk.full }
+
+// process runs all that has arrived through the flow, unless the intake is paused.
 func (e *Engine) process() {
+	if e.paused() {
+		return
+	}
 	inputs := e.intake.take()
 	for i := range inputs {
 		in := &inputs[i]

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,7 +13,8 @@ import (
 	"gateway/internal/ledger"
 )
 
-// sink is a configured sink. The engine queues events for it, and its own goroutine delivers them once committed.
+// sink is a configured sink, as the engine sees it: it queues events, and
+// books what the sink's courier reports.
 type sink struct {
 	*connector
 	implementation connectors.Sink
@@ -27,13 +27,33 @@ type sink struct {
 	pending       codec.Writer
 	pendingEvents int
 	encoder       event.Encoder
+	position      buffer.Position
+	// skipped counted the events that were last given up.
+	skipped *ledger.Counter
+	// awaiting are closed once the commit that is being written is on disk.
+	awaiting []chan struct{}
 
+	// floor is the first event that was not given up.
+	floor atomic.Uint64
 	// progressed says that there is a report to commit.
 	progressed atomic.Bool
 	mu         sync.Mutex
-	position   buffer.Position
-	// reports are entries for the account, which goes into the same commit as the position.
-	reports []func(*ledger.Account)
+	reports    []report
+	waiters    []chan struct{}
+}
+
+// report is what became of some events. It is booked in the same commit as the position after them.
+type report struct {
+	first              uint64
+	after              buffer.Position
+	lost               bool
+	rejected, setAside []refusal
+	dropped            map[string]int
+}
+
+type refusal struct {
+	connectors.Fault
+	evidence, content []byte
 }
 
 func newSink(c *connector, implementation connectors.Sink, e *Engine) *sink {
@@ -56,32 +76,91 @@ func (s *sink) queue(pipeline event.Name, e *event.Event) {
 	s.queued.N++
 }
 
+// prepare says that all that is reported so far goes into the next commit.
+func (s *sink) prepare() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.progressed.Store(false)
+	s.awaiting, s.waiters = append(s.awaiting, s.waiters...), nil
+}
+
 func (s *sink) committed() {
 	if s.pending.Reset(); cap(s.pending.Data) > 2*commitBytes {
 		s.pending.Data = nil
 	}
 	s.encoder.Reset()
-	s.pendingEvents = 0
+	for _, waiter := range s.awaiting {
+		close(waiter)
+	}
+	s.pendingEvents, s.awaiting = 0, nil
 }
 
-// collect enters what the sink's goroutine has reported into the account, and returns the position that goes with it.
-func (s *sink) collect() buffer.Position {
+// report is called by the courier.
+func (s *sink) report(r report) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, enter := range s.reports {
-		enter(s.account)
-	}
-	s.reports = nil
-	return s.position
+	s.reports = append(s.reports, r)
+	s.wakeEngine()
 }
 
-func (s *sink) report(position buffer.Position, enter func(*ledger.Account)) {
+// nextCommit returns a channel that is closed once the sink's notes, as they are now, are on disk.
+func (s *sink) nextCommit() <-chan struct{} {
 	s.mu.Lock()
-	s.position, s.reports = position, append(s.reports, enter)
-	s.mu.Unlock()
+	defer s.mu.Unlock()
+	s.waiters = append(s.waiters, make(chan struct{}))
+	s.wakeEngine()
+	return s.waiters[len(s.waiters)-1]
+}
+
+func (s *sink) wakeEngine() {
 	if !s.progressed.Swap(true) {
 		s.engine.intake.signal()
 	}
+}
+
+// collect books the courier's reports, and returns the position that goes with the account.
+func (s *sink) collect() buffer.Position {
+	s.mu.Lock()
+	reports := s.reports
+	s.reports = nil
+	s.mu.Unlock()
+	for _, r := range reports {
+		s.book(r)
+		if r.after.Item > s.position.Item {
+			s.position = r.after
+		}
+	}
+	return s.position
+}
+
+func (s *sink) book(r report) {
+	count := r.after.Item - r.first
+	// Events that were given up while the courier had them are already counted as lost.
+	givenUp := min(r.after.Item, max(r.first, s.floor.Load())) - r.first
+	if r.lost {
+		s.account.Because(ledger.Lost, "damaged file").N += count - givenUp
+		return
+	}
+	if givenUp > 0 {
+		s.skipped.N -= min(givenUp, s.skipped.N)
+	}
+	for reason, dropped := range r.dropped {
+		s.account.Because(ledger.Dropped, reason).N += uint64(dropped)
+		count -= uint64(dropped)
+	}
+	s.account.Counter(ledger.Delivered).N += count - uint64(len(r.rejected))
+	for _, refused := range r.rejected {
+		s.account.RejectWhole(refused.Reason, refused.Detail, refused.evidence, refused.content)
+	}
+	for _, refused := range r.setAside {
+		s.account.SetAside(refused.Reason, refused.Detail, refused.evidence)
+	}
+}
+
+// skipTo gives up the events before a position, which the counter has counted.
+func (s *sink) skipTo(position buffer.Position, counter *ledger.Counter) {
+	s.position, s.skipped = position, counter
+	s.floor.Store(position.Item)
 }
 
 // backlog is how many events are still to be delivered.
@@ -93,89 +172,4 @@ func (s *sink) awaitDrained(ctx context.Context) {
 	for s.connected.Load() && s.backlog() > 0 && ctx.Err() == nil {
 		sleep(ctx, 5*time.Millisecond)
 	}
-}
-
-func (s *sink) run(ctx context.Context) {
-	backlog := newBacklog(s.engine.buffer, s.part)
-	s.keepConnected(ctx, func(ctx context.Context) error {
-		if err := s.implementation.Connect(ctx); err != nil {
-			return err
-		}
-		defer s.implementation.Close()
-		if lasting, ok := s.implementation.(connectors.Lasting); ok {
-			ctx = lasting.Alive()
-		}
-		return s.deliver(ctx, backlog)
-	}, func() {})
-}
-
-// deliver writes until that fails. A sink with a backlog counts as up only once a write has worked.
-func (s *sink) deliver(ctx context.Context, backlog *backlog) error {
-	for ctx.Err() == nil {
-		if commit := backlog.idle(); commit != nil {
-			s.markUp()
-			select {
-			case <-commit:
-			case <-ctx.Done():
-			}
-			continue
-		}
-		lost, err := backlog.fill()
-		if lost > 0 {
-			s.report(backlog.position, func(a *ledger.Account) { a.Because(ledger.Lost, "damaged file").N += lost })
-		}
-		if err == nil && len(backlog.outputs) > 0 {
-			err = s.write(ctx, backlog)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return context.Cause(ctx)
-}
-
-func (s *sink) write(ctx context.Context, backlog *backlog) error {
-	outputs := backlog.at(s.engine.clock.now().elapsed)
-	outcome, err := s.implementation.Write(ctx, outputs)
-	if err == nil {
-		s.markUp()
-	}
-	if outcome.Done == 0 {
-		return err
-	}
-	rejected, setAside := s.withEvidence(outcome.Rejected, outputs), s.withEvidence(outcome.SetAside, outputs)
-	delivered := outcome.Done - len(rejected)
-	dropped := maps.Clone(outcome.Dropped)
-	backlog.advance(outcome.Done)
-	s.report(backlog.position, func(a *ledger.Account) {
-		for reason, count := range dropped {
-			a.Because(ledger.Dropped, reason).N += uint64(count)
-			delivered -= count
-		}
-		a.Counter(ledger.Delivered).N += uint64(delivered)
-		for _, r := range rejected {
-			a.Reject(r.Reason, r.Detail, r.evidence)
-		}
-		for _, r := range setAside {
-			a.SetAside(r.Reason, r.Detail, r.evidence)
-		}
-	})
-	return err
-}
-
-type refusal struct {
-	connectors.Fault
-	evidence []byte
-}
-
-func (s *sink) withEvidence(refusals []connectors.Refusal, outputs []connectors.Output) []refusal {
-	kept := make([]refusal, len(refusals))
-	for i, r := range refusals {
-		kept[i].Reason = r.Reason
-		// The ledger keeps only the last ones.
-		if len(refusals)-i <= ledger.RejectsPerPart {
-			kept[i].Detail, kept[i].evidence = s.engine.redact(r.Detail), outputs[r.Index].AppendJSON(nil)
-		}
-	}
-	return kept
 }

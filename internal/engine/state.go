@@ -3,6 +3,7 @@ package engine
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 
 	"gateway/internal/codec"
@@ -10,10 +11,12 @@ import (
 )
 
 // A state record is whole (a snapshot) or holds the changes since the record before. It has, in order:
-// that flag, the clock, the flow's snapshot or the journal, the ledger, and what each connector remembers.
+// that flag, the clock, the calendar, the gaps, the flow's snapshot or the journal, the ledger, and what each connector remembers.
 func (e *Engine) saveState(w *codec.Writer, whole bool) {
 	w.Bool(whole)
 	e.clock.save(w)
+	e.calendar.save(w)
+	e.gaps.save(w)
 	if whole {
 		w.Len(len(e.flow.Sources))
 		for _, source := range e.flow.Sources {
@@ -84,6 +87,7 @@ func (e *Engine) restore() error {
 		}
 	}
 	e.flow.Resume()
+	e.calendar.stored.Store(new(slices.Clone(e.calendar.spans)))
 	// The rerun has counted everything a second time.
 	e.ledger.Clear()
 	for _, saved := range r.ledgers {
@@ -98,6 +102,8 @@ func (e *Engine) restore() error {
 func (r *recovery) load(record *codec.Reader) error {
 	whole := record.Bool()
 	r.clock.load(record)
+	r.calendar.load(record)
+	r.gaps.load(record)
 	if whole {
 		r.inlets = make([]*flow.Source, record.Len())
 		for i := range r.inlets {
@@ -121,9 +127,4 @@ func (e *Engine) loadFlow(snapshot *codec.Reader) error {
 		e.log.Warn("these steps were removed, or their settings or inputs changed, so what they held is gone: " + strings.Join(abandoned, "; "))
 	}
 	return err
-}
-
-func (e *Engine) reportDamage(path string, cause error) {
-	e.health.Part(ownPart).Warn("damaged "+path,
-		"a file of the buffer was set aside as %s, and what it held is lost (%v); check the storage", path, cause)
 }

@@ -2,11 +2,8 @@ package engine
 
 import (
 	"context"
-	"slices"
-	"strings"
 	"time"
 
-	"gateway/buffer"
 	"gateway/internal/flow"
 	"gateway/internal/health"
 	"gateway/internal/ledger"
@@ -21,8 +18,9 @@ type Status struct {
 	Sources   []Connection     `json:"sources"`
 	Pipelines []Pipeline       `json:"pipelines"`
 	Sinks     []Connection     `json:"sinks"`
-	// BufferBytes is the room that the buffer takes on disk.
-	BufferBytes int64 `json:"buffer_bytes"`
+	Disk      Disk             `json:"disk"`
+	// Gaps are the last times for which the intake was paused, oldest first.
+	Gaps []Gap `json:"gaps"`
 }
 
 // Counts are a part's counters in the ledger, by outcome. They run on across restarts.
@@ -71,9 +69,7 @@ func (e *Engine) Rejects(ctx context.Context) (rejects []ledger.Reject, err erro
 }
 
 func (e *Engine) catchUp() {
-	if e.committer.failed == nil {
-		e.process()
-	}
+	e.process()
 	for _, s := range e.sinks {
 		s.collect()
 	}
@@ -83,7 +79,7 @@ func (e *Engine) status() Status {
 	e.catchUp()
 	e.review()
 	status := Status{
-		Name: string(e.cfg.Name), Started: e.started, BufferBytes: e.buffer.Size(),
+		Name: string(e.cfg.Name), Started: e.started, Disk: e.disk.Disk, Gaps: append([]Gap{}, e.gaps...),
 		Warnings: append([]health.Warning{}, e.health.Warnings()...), Sources: []Connection{}, Pipelines: []Pipeline{}, Sinks: []Connection{},
 	}
 	for _, s := range e.sources {
@@ -112,17 +108,11 @@ func (e *Engine) connection(c *connector, backlog uint64) Connection {
 
 // review raises the warnings that no single event gives rise to.
 func (e *Engine) review() {
-	e.flow.SetClock(time.Now().UnixNano(), e.journal.steady(e.clock.now().elapsed))
+	now := e.clock.now()
+	e.lastReview = now.elapsed
+	e.flow.SetClock(now.wall, e.journal.steady(now.elapsed))
 	e.flow.Review()
-	for _, stream := range e.buffer.Streams() {
-		name, isSink := strings.CutPrefix(stream, flow.SinkPart)
-		switch {
-		case !isSink:
-		case slices.ContainsFunc(e.sinks, func(s *sink) bool { return s.name == name }):
-			e.health.Part(stream).Clear("not configured")
-		default:
-			e.health.Part(stream).Warn("not configured", "%d events are kept for this sink, which is no longer configured; give a sink this name to deliver them",
-				e.buffer.Backlog(stream, buffer.Position{}))
-		}
-	}
+	e.reviewCalendar(now)
+	e.reviewDisk(now.elapsed)
+	e.reviewOrphans()
 }

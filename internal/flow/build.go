@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -30,6 +31,8 @@ type Options struct {
 	Outputs map[string]func(*event.Event)
 	// Prune leaves out the pipelines that feed no output.
 	Prune bool
+	// AnyData skips the checks that only guess at the data, because it is about to be seen.
+	AnyData bool
 }
 
 // Parts are named like this in the ledger and in warnings.
@@ -42,6 +45,7 @@ const (
 // Build makes the steps and wires them. The flow is usable only if cfg.Err is nil afterwards.
 func Build(cfg *config.Config, options Options) *Flow {
 	b := builder{Flow: &Flow{ledger: options.Ledger}, Options: options, cfg: cfg, streams: map[string]*stream{}, byName: map[string]*pipeline{}}
+	b.lists = options.AnyData || slices.ContainsFunc(cfg.Pipelines, makesLists)
 	for _, source := range cfg.Sources {
 		b.addSource(source)
 	}
@@ -77,12 +81,21 @@ type builder struct {
 	cfg     *config.Config
 	streams map[string]*stream
 	byName  map[string]*pipeline
+	lists   bool
+}
+
+var listAggregate = regexp.MustCompile(`\b(collect|modes) *\(`)
+
+func makesLists(p *config.Pipeline) bool {
+	return slices.ContainsFunc(p.Steps, func(s *config.Step) bool {
+		return s.Settings != nil && listAggregate.MatchString(spec.Identity(s.Settings))
+	})
 }
 
 func (b *builder) addSource(configured *config.Source) {
 	account := b.Ledger.Account(SourcePart + configured.Name)
 	s := &Source{
-		Name: configured.Name, Account: account, flow: b.Flow, origin: event.NewName(configured.Name),
+		Name: configured.Name, Account: account, flow: b.Flow, health: b.Health.Part(SourcePart + configured.Name), origin: event.NewName(configured.Name),
 		received: account.Counter(ledger.Received), recorded: b.Recorded(configured.Name), lastStamp: -1,
 	}
 	s.stream = stream{emitted: account.Counter(ledger.Emitted), sources: []*Source{s}, timed: []*Source{s}}
@@ -107,7 +120,7 @@ func (b *builder) addPipeline(configured *config.Pipeline) {
 		s.received, s.outlet.emitted = account.Counter(ledger.Received), account.Counter(ledger.Emitted)
 		s.env = &processing.Env{
 			Next: &s.outlet, Clock: &processing.Clock{}, Down: b.isDown, Zone: b.cfg.Zone(), Scripts: b.cfg.Aggregates,
-			MaxKeys: b.cfg.Limits.Keys, Account: account, Health: b.Health.Part(s.part),
+			Lists: b.lists, MaxKeys: b.cfg.Limits.Keys, Account: account, Health: b.Health.Part(s.part),
 		}
 		if built, ok := step.Build(s.env); ok {
 			s.adopt(built)

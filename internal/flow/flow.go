@@ -70,9 +70,7 @@ func (f *Flow) Ticks() bool {
 // Drain makes the steps emit what they have gathered. It ends a batch.
 func (f *Flow) Drain() {
 	for _, s := range f.stages {
-		if s.drainer != nil {
-			s.drainer.Drain()
-		}
+		s.drain()
 	}
 }
 

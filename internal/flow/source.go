@@ -7,6 +7,7 @@ import (
 	"gateway/connectors"
 	"gateway/internal/decode"
 	"gateway/internal/event"
+	"gateway/internal/health"
 	"gateway/internal/ledger"
 	"gateway/processing"
 )
@@ -20,6 +21,7 @@ type Source struct {
 
 	stream
 	flow     *Flow
+	health   health.Reporter
 	origin   event.Name
 	received *ledger.Counter
 	decoder  *decode.Decoder
@@ -45,6 +47,7 @@ func (s *Source) Take(m *connectors.Message) {
 		s.Account.Reject(m.Faults[0].Reason, m.Faults[0].Detail, m.Payload)
 	case s.decoder != nil:
 		s.decoding = decoding{source: s, payload: m.Payload}
+		defer s.decoding.contain()
 		s.decoder.Decode(m.Topic, m.Payload, s.flow.ledger.Now, &s.decoding)
 		if !s.decoding.accounted {
 			s.Account.Because(ledger.Dropped, "no values").N++
@@ -118,6 +121,12 @@ type decoding struct {
 	source    *Source
 	payload   []byte
 	accounted bool
+}
+
+func (d *decoding) contain() {
+	if cause := recover(); cause != nil {
+		d.Reject(internalError, blame(cause, d.source.health))
+	}
 }
 
 func (d *decoding) Event(e *event.Event) {

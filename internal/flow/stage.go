@@ -1,8 +1,13 @@
 package flow
 
 import (
+	"fmt"
+	"runtime"
+	"strings"
+
 	"gateway/config"
 	"gateway/internal/event"
+	"gateway/internal/health"
 	"gateway/internal/ledger"
 	"gateway/processing"
 )
@@ -56,6 +61,7 @@ func (s *stage) Event(e *event.Event) {
 	if s.watch != nil && s.watch.see(e, s.env.Clock) {
 		s.watch = nil
 	}
+	defer s.contain(e)
 	s.step.Event(e)
 	if s.eager {
 		s.drainer.Drain()
@@ -68,6 +74,7 @@ func (s *stage) Progress(p processing.Progress) {
 	case s.muted:
 		return
 	case s.progressor != nil:
+		defer s.contain(nil)
 		s.progressor.Progress(p)
 		return
 	case s.rewriter != nil:
@@ -84,20 +91,54 @@ func (s *stage) Progress(p processing.Progress) {
 
 func (s *stage) tick() {
 	if s.ticker != nil && !s.muted {
+		defer s.contain(nil)
 		s.ticker.Tick()
 	}
 }
 
-func (s *stage) end() {
-	s.ended = true
+func (s *stage) drain() {
 	if s.drainer != nil {
+		defer s.contain(nil)
 		s.drainer.Drain()
 	}
-	if ender, ok := s.step.(processing.Ender); ok && !s.muted {
-		ender.End()
+}
+
+// contain, when deferred, makes a panic in the step cost only the event at hand.
+func (s *stage) contain(e *event.Event) {
+	if cause := recover(); cause != nil {
+		detail := blame(cause, s.env.Health)
+		if e != nil {
+			s.env.Reject(internalError, detail, e)
+		}
 	}
+}
+
+const internalError = "internal error"
+
+// blame warns of a panic, and returns its description. It is called while that is being recovered from.
+func blame(cause any, reporter health.Reporter) string {
+	detail := fmt.Sprint(cause)
+	var callers [16]uintptr
+	frames := runtime.CallersFrames(callers[:runtime.Callers(3, callers[:])])
+	for frame, more := frames.Next(); more; frame, more = frames.Next() {
+		if !strings.HasPrefix(frame.Function, "runtime.") {
+			detail = fmt.Sprintf("%v, in %s at line %d", cause, frame.Function, frame.Line)
+			break
+		}
+	}
+	reporter.Warn(internalError, "an internal error, which is worth reporting, and may have cost a result: %s", detail)
+	return detail
+}
+
+func (s *stage) end() {
+	s.ended = true
 	if s.watch != nil {
 		s.watch.warn()
+	}
+	s.drain()
+	if ender, ok := s.step.(processing.Ender); ok && !s.muted {
+		defer s.contain(nil)
+		ender.End()
 	}
 }
 
@@ -127,12 +168,14 @@ type sideInlet struct {
 
 func (i sideInlet) Event(e *event.Event) {
 	if !i.stage.muted {
+		defer i.stage.contain(nil)
 		i.step.Event(e)
 	}
 }
 
 func (i sideInlet) Progress(p processing.Progress) {
 	if progressor, ok := i.step.(processing.Progressor); ok && !i.stage.muted {
+		defer i.stage.contain(nil)
 		progressor.Progress(p)
 	}
 }

@@ -33,6 +33,8 @@ const (
 const (
 	RejectsPerPart = 1000
 	EvidenceBytes  = 1024
+	// ContentBytes bounds the content of one part's rejects.
+	ContentBytes = 1 << 20
 )
 
 // Counter counts one outcome of one part.
@@ -51,6 +53,9 @@ type Reject struct {
 	Detail string `json:"detail"`
 	// Evidence is the start of the message, or of the event as JSON.
 	Evidence string `json:"evidence"`
+	// Resendable says that Content holds all of a sink's event.
+	Resendable bool   `json:"resendable"`
+	Content    []byte `json:"-"`
 }
 
 // Ledger holds every part's account.
@@ -72,6 +77,7 @@ type Account struct {
 	part     string
 	counters map[string]*Counter
 	rejects  []Reject
+	content  int
 }
 
 // Account returns a part's account, opening it if need be.
@@ -100,28 +106,41 @@ func (a *Account) Because(outcome, reason string) *Counter { return a.Counter(ou
 
 // Reject counts an event or message that could not be used, and keeps the evidence.
 func (a *Account) Reject(reason, detail string, evidence []byte) {
-	a.keep(Rejected, reason, detail, evidence)
+	a.keep(Rejected, reason, detail, evidence, nil)
+}
+
+// RejectWhole is Reject for an event that can be sent again from its content.
+func (a *Account) RejectWhole(reason, detail string, evidence, content []byte) {
+	a.keep(Rejected, reason, detail, evidence, content)
+}
+
+// TakeResendable removes the rejects that have their content, and returns them. The next Save must be whole.
+func (a *Account) TakeResendable() []Reject {
+	taken := slices.DeleteFunc(slices.Clone(a.rejects), func(r Reject) bool { return !r.Resendable })
+	a.rejects, a.content = slices.DeleteFunc(a.rejects, func(r Reject) bool { return r.Resendable }), 0
+	return taken
 }
 
 // SetAside counts a value that could not be used while its event went on, and keeps the evidence.
 func (a *Account) SetAside(reason, detail string, evidence []byte) {
-	a.keep(SetAside, reason, detail, evidence)
+	a.keep(SetAside, reason, detail, evidence, nil)
 }
 
-func (a *Account) keep(outcome, reason, detail string, evidence []byte) {
+func (a *Account) keep(outcome, reason, detail string, evidence, content []byte) {
 	a.Because(outcome, reason).N++
 	a.ledger.lastReject++
 	a.store(Reject{
 		Number: a.ledger.lastReject, Time: a.ledger.Now, Part: a.part,
-		Reason: reason, Detail: excerpt([]byte(detail)), Evidence: excerpt(evidence),
+		Reason: reason, Detail: excerpt([]byte(detail)), Evidence: excerpt(evidence), Content: content,
 	})
 }
 
 func (a *Account) store(reject Reject) {
-	if len(a.rejects) == RejectsPerPart {
-		a.rejects = a.rejects[1:]
+	reject.Resendable = len(reject.Content) > 0
+	a.rejects, a.content = append(a.rejects, reject), a.content+len(reject.Content)
+	for len(a.rejects) > RejectsPerPart || a.content > ContentBytes && len(a.rejects) > 1 {
+		a.rejects, a.content = a.rejects[1:], a.content-len(a.rejects[0].Content)
 	}
-	a.rejects = append(a.rejects, reject)
 }
 
 func excerpt(text []byte) string {
@@ -186,6 +205,7 @@ func (l *Ledger) Save(w *codec.Writer, whole bool) {
 		w.Text(reject.Reason)
 		w.Text(reject.Detail)
 		w.Text(reject.Evidence)
+		w.Bytes(reject.Content)
 	}
 }
 
@@ -200,6 +220,7 @@ func (l *Ledger) Load(r *codec.Reader) {
 	}
 	for range r.Len() {
 		reject := Reject{Number: r.Uint(), Time: r.Int(), Part: r.Text(), Reason: r.Text(), Detail: r.Text(), Evidence: r.Text()}
+		reject.Content = slices.Clone(r.Bytes())
 		l.Account(reject.Part).store(reject)
 		l.lastReject, l.savedReject = reject.Number, reject.Number
 	}
@@ -208,7 +229,7 @@ func (l *Ledger) Load(r *codec.Reader) {
 // Clear zeroes every counter and forgets the rejects. Accounts and counters stay valid.
 func (l *Ledger) Clear() {
 	for _, account := range l.accounts {
-		account.rejects = nil
+		account.rejects, account.content = nil, 0
 		for _, counter := range account.counters {
 			counter.N = 0
 		}

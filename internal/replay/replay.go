@@ -46,7 +46,7 @@ func Run(ctx context.Context, cfg *config.Config, options Options) (Result, erro
 	result := Result{Ledger: ledger.New()}
 	pipelines := flow.Build(cfg, flow.Options{
 		Ledger: result.Ledger, Health: r.health, Recorded: func(string) bool { return true },
-		Outputs: map[string]func(*event.Event){options.Show: options.Emit}, Prune: true,
+		Outputs: map[string]func(*event.Event){options.Show: options.Emit}, Prune: true, AnyData: true,
 	})
 	defer r.close()
 	if err := r.open(pipelines); err != nil {

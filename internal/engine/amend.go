@@ -1,0 +1,116 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"gateway/buffer"
+	"gateway/internal/codec"
+	"gateway/internal/event"
+	"gateway/internal/flow"
+	"gateway/internal/ledger"
+	"gateway/internal/suggest"
+)
+
+// Resend queues a sink's rejected events again, or with no name every sink's, and returns how many.
+func (e *Engine) Resend(ctx context.Context, name string) (count int, err error) {
+	called := e.call(ctx, func() { count, err = e.resend(name) })
+	return count, cmp.Or(called, err)
+}
+
+func (e *Engine) resend(name string) (count int, err error) {
+	if name != "" && named(e.sinks, name) == nil {
+		return 0, e.noSuchSink(name)
+	}
+	if e.paused() {
+		return 0, errPaused
+	}
+	for _, s := range e.sinks {
+		if name != "" && s.name != name {
+			continue
+		}
+		s.collect()
+		for _, reject := range s.account.TakeResendable() {
+			var rejected event.Event
+			new(event.Decoder).Decode(codec.NewReader(reject.Content), &rejected)
+			s.queue(rejected.Source, &rejected)
+			count++
+		}
+	}
+	e.journal.abandon()
+	return count, e.settle()
+}
+
+var errPaused = errors.New("the intake is paused, since the buffer has no room")
+
+// Discard gives up the backlog of a sink, also of one that is no longer configured, and returns its size.
+func (e *Engine) Discard(ctx context.Context, name string) (count uint64, err error) {
+	called := e.call(ctx, func() { count, err = e.discard(name) })
+	return count, cmp.Or(called, err)
+}
+
+func (e *Engine) discard(name string) (uint64, error) {
+	stream := flow.SinkPart + name
+	if named(e.sinks, name) == nil && !slices.Contains(e.buffer.Streams(), stream) {
+		return 0, e.noSuchSink(name)
+	}
+	_ = e.settle() // on a full disk this fails, and discarding is the cure
+	count := e.skip(stream, e.buffer.End(stream), "discarded")
+	e.buffer.Release(e.positions())
+	return count, e.settle()
+}
+
+func (e *Engine) noSuchSink(name string) error {
+	names := e.orphans()
+	for _, s := range e.sinks {
+		names = append(names, s.name)
+	}
+	return fmt.Errorf("there is no sink called %q%s", name, suggest.Hint(name, names))
+}
+
+// skip gives up a stream's events before a position, and counts them as lost for a reason.
+func (e *Engine) skip(stream string, to buffer.Position, reason string) uint64 {
+	from := e.positions()[stream]
+	count := e.buffer.Backlog(stream, from) - min(e.buffer.Backlog(stream, from), e.buffer.Backlog(stream, to))
+	if count == 0 && to.Segment <= from.Segment {
+		return 0
+	}
+	lost := e.ledger.Account(stream).Because(ledger.Lost, reason)
+	lost.N += count
+	to.Item = max(to.Item, from.Item)
+	if s := named(e.sinks, strings.TrimPrefix(stream, flow.SinkPart)); s != nil {
+		s.skipTo(to, lost)
+	} else {
+		e.committer.skips[stream] = to
+	}
+	e.committer.soon = true
+	return count
+}
+
+// orphans are the names of sinks that have a backlog, and are no longer configured.
+func (e *Engine) orphans() []string {
+	var names []string
+	for _, stream := range e.buffer.Streams() {
+		if name, isSink := strings.CutPrefix(stream, flow.SinkPart); isSink && named(e.sinks, name) == nil {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func (e *Engine) reviewOrphans() {
+	var backlogs []string
+	for _, name := range e.orphans() {
+		backlogs = append(backlogs, fmt.Sprintf("%d for %s", e.buffer.Backlog(flow.SinkPart+name, buffer.Position{}), name))
+	}
+	if backlogs == nil {
+		e.health.Part(ownPart).Clear("sink removed")
+		return
+	}
+	e.health.Part(ownPart).Warn("sink removed",
+		"events are kept for a sink that is no longer configured (%s); give a sink that name to deliver them, or run `gateway discard NAME`", strings.Join(backlogs, ", "))
+}

@@ -1,0 +1,132 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"gateway/buffer"
+	"gateway/internal/spec"
+)
+
+const (
+	// The buffer leaves a fifth of the space that it could have to others, or with a quota of its own, no more than reserve.
+	reserveShare = 5
+	reserve      = 64 << 20
+	// A quota holds at least so many files, so that delivering or dropping one makes only a small step.
+	segmentsInQuota = 32
+	leastSegment    = 64 << 10
+	// A warning comes when the buffer is half full, or will be full within a day.
+	earlyWarning = 24 * time.Hour
+	// The growth is measured over at least and at most so long.
+	shortestMeasure, longestMeasure = 5 * time.Second, 20 * time.Minute
+)
+
+// Disk is how the buffer stands on disk, in bytes.
+type Disk struct {
+	Used  int64 `json:"used"`
+	Quota int64 `json:"quota"`
+	// Lasts is the seconds until the buffer is full, if it is growing.
+	Lasts float64 `json:"lasts,omitempty"`
+}
+
+// disk is what the engine knows of the room for the buffer.
+type disk struct {
+	Disk
+	// full pauses the intake.
+	full bool
+	// The growth is measured from a time at which so much was used.
+	since     time.Duration
+	usedSince int64
+}
+
+// reviewDisk works out the quota, which follows the free space, and warns.
+func (e *Engine) reviewDisk(now time.Duration) {
+	d, warnings := &e.disk, e.health.Part(ownPart)
+	if free, err := e.buffer.Free(); err == nil {
+		available := e.buffer.Size() + free
+		if d.Quota = available - available/reserveShare; e.cfg.Buffer.Quota > 0 {
+			d.Quota = min(int64(e.cfg.Buffer.Quota), max(d.Quota, available-reserve))
+		}
+		e.buffer.SegmentSize = min(max(d.Quota/segmentsInQuota, leastSegment), buffer.LargestSegment)
+	}
+	e.checkRoom()
+	d.measure(now, slices.ContainsFunc(e.sinks, func(s *sink) bool { return !s.connected.Load() }) || d.Used > 3*e.buffer.SegmentSize+e.margin())
+
+	lasts := time.Duration(min(d.Lasts, spec.MaxDuration.Seconds()) * float64(time.Second))
+	if soon := lasts > 0 && lasts < earlyWarning; d.full || !soon && d.Used <= d.Quota/2 {
+		warnings.Clear("filling up")
+	} else if lasts > 0 {
+		warnings.Warn("filling up", "%s, and at this rate will be full in %v; %s", d, lasts.Round(time.Second), cure)
+	} else {
+		warnings.Warn("filling up", "%s; %s", d, cure)
+	}
+	if damaged := e.buffer.Damaged(); len(damaged) > 0 {
+		warnings.Warn("damaged", "what these damaged files held is lost, and they were set aside: %s; check the storage, and delete them to clear this warning",
+			strings.Join(damaged, ", "))
+	} else {
+		warnings.Clear("damaged")
+	}
+}
+
+const cure = "bring back the sinks that are down, or give the buffer more room"
+
+func (d *disk) String() string {
+	return fmt.Sprintf("the buffer holds %s of its %s", humanize.Bytes(uint64(d.Used)), humanize.Bytes(uint64(d.Quota)))
+}
+
+// measure estimates how long the room lasts. Without a backlog, files only come and go.
+func (d *disk) measure(now time.Duration, backlog bool) {
+	span, growth := now-d.since, d.Used-d.usedSince
+	switch d.Lasts = 0; {
+	case !backlog || growth < 0 || d.since == 0:
+		d.since, d.usedSince = now, d.Used
+	case span >= shortestMeasure && growth > 0:
+		d.Lasts = max(1, float64(d.Quota-d.Used)/float64(growth)*span.Seconds())
+		if span > longestMeasure {
+			d.since, d.usedSince = now-span/2, d.Used-growth/2
+		}
+	}
+}
+
+// margin is the room that is kept for the next commit, and for those that record deliveries while the intake is paused.
+func (e *Engine) margin() int64 { return 4*e.buffer.SegmentSize + int64(e.committer.snapshot) }
+
+// checkRoom pauses or resumes the intake, or drops the oldest events if that is the user's choice.
+func (e *Engine) checkRoom() {
+	d, warnings := &e.disk, e.health.Part(ownPart)
+	d.Used = e.buffer.Size()
+	wasFull := d.full
+	d.full = d.Used+e.margin() > d.Quota
+	switch {
+	case e.committer.failed != nil:
+	case !d.full:
+		warnings.Clear("full")
+		e.endGap()
+	case e.cfg.Buffer.WhenFull == "drop_oldest" && e.dropOldest():
+	default:
+		warnings.Warn("full", "intake is paused, because %s; nothing acknowledged is lost, but sources keep only so much; %s", d, cure)
+		e.noteGap("the buffer was full")
+	}
+	if wasFull && !d.full {
+		e.intake.signal()
+	}
+}
+
+// dropOldest gives up the oldest file of undelivered events, and reports whether there was one.
+func (e *Engine) dropOldest() bool {
+	positions, err := e.buffer.PastOldest(stateStream)
+	if err != nil || len(positions) == 0 {
+		return false
+	}
+	for stream, position := range positions {
+		e.skip(stream, position, "buffer full")
+	}
+	if e.buffer.NeedsOlderFiles(stateStream) {
+		e.journal.abandon()
+	}
+	return true
+}

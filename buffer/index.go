@@ -52,7 +52,7 @@ func (x index) after(segment uint64, batches map[string]Batch, positions map[str
 }
 
 func (s stream) movedTo(position Position) stream {
-	if position.Item <= s.done.Item {
+	if position.Item < s.done.Item || position.Item == s.done.Item && position.Segment <= s.done.Segment {
 		return s
 	}
 	s.done = position

@@ -56,6 +56,8 @@ func rootCommand() *cobra.Command {
 		testCommand(),
 		statusCommand(),
 		rejectsCommand(),
+		resendCommand(),
+		discardCommand(),
 		schemaCommand(),
 		versionCommand(),
 	)

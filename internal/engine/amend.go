@@ -48,12 +48,12 @@ func (e *Engine) resend(name string) (count int, err error) {
 var errPaused = errors.New("the intake is paused, since the buffer has no room")
 
 // Discard gives up the backlog of a sink, also of one that is no longer configured, and returns its size.
-func (e *Engine) Discard(ctx context.Context, name string) (count uint64, err error) {
+func (e *Engine) Discard(ctx context.Context, name string) (count int, err error) {
 	called := e.call(ctx, func() { count, err = e.discard(name) })
 	return count, cmp.Or(called, err)
 }
 
-func (e *Engine) discard(name string) (uint64, error) {
+func (e *Engine) discard(name string) (int, error) {
 	stream := flow.SinkPart + name
 	if named(e.sinks, name) == nil && !slices.Contains(e.buffer.Streams(), stream) {
 		return 0, e.noSuchSink(name)
@@ -61,7 +61,7 @@ func (e *Engine) discard(name string) (uint64, error) {
 	_ = e.settle() // on a full disk this fails, and discarding is the cure
 	count := e.skip(stream, e.buffer.End(stream), "discarded")
 	e.buffer.Release(e.positions())
-	return count, e.settle()
+	return int(count), e.settle()
 }
 
 func (e *Engine) noSuchSink(name string) error {

@@ -12,8 +12,10 @@ import (
 
 // Status is how the gateway is doing.
 type Status struct {
-	Name      string           `json:"name"`
-	Started   time.Time        `json:"started"`
+	Name    string    `json:"name"`
+	Started time.Time `json:"started"`
+	// Paused says that nothing is taken in, because it could not be stored.
+	Paused    bool             `json:"paused"`
 	Warnings  []health.Warning `json:"warnings"`
 	Sources   []Connection     `json:"sources"`
 	Pipelines []Pipeline       `json:"pipelines"`
@@ -79,7 +81,7 @@ func (e *Engine) status() Status {
 	e.catchUp()
 	e.review()
 	status := Status{
-		Name: string(e.cfg.Name), Started: e.started, Disk: e.disk.Disk, Gaps: append([]Gap{}, e.gaps...),
+		Name: string(e.cfg.Name), Started: e.started, Paused: e.paused(), Disk: e.disk.Disk, Gaps: append([]Gap{}, e.gaps...),
 		Warnings: append([]health.Warning{}, e.health.Warnings()...), Sources: []Connection{}, Pipelines: []Pipeline{}, Sinks: []Connection{},
 	}
 	for _, s := range e.sources {

@@ -28,18 +28,30 @@ type Client struct {
 
 // Status returns how the gateway is doing.
 func (c Client) Status(ctx context.Context) (status engine.Status, err error) {
-	err = c.get(ctx, statusPath, &status)
+	err = c.ask(ctx, http.MethodGet, statusPath, &status)
 	return status, err
 }
 
 // Rejects returns the rejects that the gateway keeps, oldest first.
 func (c Client) Rejects(ctx context.Context) (rejects []ledger.Reject, err error) {
-	err = c.get(ctx, rejectsPath, &rejects)
+	err = c.ask(ctx, http.MethodGet, rejectsPath, &rejects)
 	return rejects, err
 }
 
-func (c Client) get(ctx context.Context, path string, into any) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+c.Address+path, nil)
+// Resend queues a sink's rejected events again, or with no name every sink's, and returns how many.
+func (c Client) Resend(ctx context.Context, sink string) (count int, err error) {
+	err = c.ask(ctx, http.MethodPost, resendPath+"?sink="+url.QueryEscape(sink), &count)
+	return count, err
+}
+
+// Discard gives up a sink's backlog, and returns its size.
+func (c Client) Discard(ctx context.Context, sink string) (count int, err error) {
+	err = c.ask(ctx, http.MethodPost, discardPath+"?sink="+url.QueryEscape(sink), &count)
+	return count, err
+}
+
+func (c Client) ask(ctx context.Context, method, path string, into any) error {
+	request, err := http.NewRequestWithContext(ctx, method, "http://"+c.Address+path, nil)
 	if err != nil {
 		return err
 	}

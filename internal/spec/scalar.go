@@ -109,6 +109,9 @@ func parseBool(node *Node) (bool, error) {
 
 func parseFloat(node *Node, s setting) (float64, error) {
 	number, err := strconv.ParseFloat(strings.ReplaceAll(node.Text, "_", ""), 64)
+	if whole, hexErr := strconv.ParseUint(node.Text, 0, 64); err != nil && hexErr == nil {
+		number, err = float64(whole), nil // 0x48 or 0b101, as data sheets write them
+	}
 	if err != nil || math.IsNaN(number) || math.IsInf(number, 0) {
 		return 0, fmt.Errorf("%q is not a number; write one like 10, 0.5 or 1e9", node.Written)
 	}

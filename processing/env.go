@@ -55,7 +55,30 @@ func (env *Env) Need(names ...string) []event.Slot {
 
 // Compile builds the expression of a setting, over the step's main input.
 func (env *Env) Compile(setting string, text spec.Expr) (expr.Eval, error) {
-	program, err := expr.Compile(string(text), expr.Scope{Zone: env.Zone, Aggregates: env.Scripts.Names()})
+	return env.compile(setting, text, env.Scope())
+}
+
+// CompileLasting is Compile for a condition that lasts: it is missing, not false, where a reading is.
+func (env *Env) CompileLasting(setting string, text spec.Expr) (expr.Eval, error) {
+	scope := env.Scope()
+	scope.KeepMissing = true
+	return env.compile(setting, text, scope)
+}
+
+// CompileWith is Compile with names that the step supplies itself. For any other, field returns nil.
+func (env *Env) CompileWith(setting string, text spec.Expr, field func(name string) expr.Eval) (expr.Eval, error) {
+	scope := env.Scope()
+	scope.Field = func(name string) (expr.Eval, error) { return field(name), nil }
+	return env.compile(setting, text, scope)
+}
+
+// Scope returns the surroundings of the step's expressions.
+func (env *Env) Scope() expr.Scope {
+	return expr.Scope{Zone: env.Zone, Aggregates: env.Scripts.Names()}
+}
+
+func (env *Env) compile(setting string, text spec.Expr, scope expr.Scope) (expr.Eval, error) {
+	program, err := expr.Compile(string(text), scope)
 	if err != nil {
 		return nil, spec.Errorf(setting, "%w", err)
 	}

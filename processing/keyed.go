@@ -1,9 +1,11 @@
 package processing
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"iter"
+	"time"
 
 	"gateway/internal/codec"
 	"gateway/internal/event"
@@ -51,6 +53,28 @@ func (k *Keyer) Tag(e *event.Event) {
 	}
 }
 
+// IDOf is ID for the fields of another step's key. It reports whether they include all of this key's.
+func (k *Keyer) IDOf(fields []event.Field) (id []byte, complete bool) {
+	e := event.Event{Fields: fields}
+	for i := range k.slots {
+		if k.slots[i].Find(&e) == nil {
+			return nil, false
+		}
+	}
+	return k.ID(&e), true
+}
+
+// Pick returns copies of those fields that belong to the key.
+func (k *Keyer) Pick(fields []event.Field) []event.Field {
+	e, picked := event.Event{Fields: fields}, make([]event.Field, 0, len(k.slots))
+	for i := range k.slots {
+		if field := k.slots[i].Find(&e); field != nil {
+			picked = append(picked, *field)
+		}
+	}
+	return picked
+}
+
 // Key is one key of a step, with its state.
 type Key[T any] struct {
 	// ID is the key's spelling by Keyer.
@@ -60,15 +84,25 @@ type Key[T any] struct {
 	State  T
 
 	earlier, later *Key[T]
+	idle           bool
+	// idleSince is by Clock.Live.
+	idleSince time.Duration
 }
 
-// Keyed holds a T for each key, up to Env.MaxKeys, in the order in which the keys came.
+// Keyed holds a T for each key, up to Env.MaxKeys. Keys that the step has put to Rest make room for new ones.
 type Keyed[T any] struct {
 	*Keyer
-	env         *Env
-	keys        map[string]*Key[T]
-	first, last *Key[T]
-	full        bool
+	// Grace is how long a key must have been idle before it may be forgotten.
+	Grace time.Duration
+	// Linger, if not zero, is how long after that it is forgotten even if there is room.
+	Linger time.Duration
+	// Forget, if set, is told of each idle key that is forgotten.
+	Forget func(*Key[T])
+
+	env        *Env
+	keys       map[string]*Key[T]
+	busy, idle keyList[T]
+	full       bool
 }
 
 // NewKeyed makes an empty table. With no fields, all events share one key.
@@ -80,15 +114,26 @@ func NewKeyed[T any](env *Env, by []string) *Keyed[T] {
 }
 
 // Find returns the key of e, or nil if it is not held.
-func (k *Keyed[T]) Find(e *event.Event) *Key[T] { return k.keys[string(k.ID(e))] }
+func (k *Keyed[T]) Find(e *event.Event) *Key[T] {
+	if len(k.slots) == 0 {
+		return cmp.Or(k.busy.first, k.idle.first)
+	}
+	return k.keys[string(k.ID(e))]
+}
 
-// Of returns the key of e, adding it with a zero state if it is new. Past the
-// limit of keys it rejects the event and returns nil.
+// Lookup returns a key by its ID, or nil.
+func (k *Keyed[T]) Lookup(id string) *Key[T] { return k.keys[id] }
+
+// Of returns the key of e, no longer idle, adding it with a zero state if it is
+// new. Past the limit of keys it rejects the event and returns nil.
 func (k *Keyed[T]) Of(e *event.Event) (key *Key[T], isNew bool) {
 	if key = k.Find(e); key != nil {
+		if key.idle {
+			k.Requeue(key)
+		}
 		return key, false
 	}
-	if len(k.keys) >= k.env.MaxKeys {
+	if k.Expire(); len(k.keys) >= k.env.MaxKeys && !k.forgetOldest(k.Grace) {
 		detail := fmt.Sprintf("the step holds its limit of %d keys; choose `by` fields with fewer values, or raise limits.keys", k.env.MaxKeys)
 		if !k.full {
 			k.full = true
@@ -101,36 +146,72 @@ func (k *Keyed[T]) Of(e *event.Event) (key *Key[T], isNew bool) {
 }
 
 func (k *Keyed[T]) add(e *event.Event) *Key[T] {
-	key := &Key[T]{ID: string(k.ID(e)), Fields: make([]event.Field, 0, len(k.slots)), earlier: k.last}
-	for i := range k.slots {
-		if field := k.slots[i].Find(e); field != nil {
-			key.Fields = append(key.Fields, *field)
-		}
-	}
-	if k.last == nil {
-		k.first = key
-	} else {
-		k.last.later = key
-	}
-	k.last, k.keys[key.ID] = key, key
+	key := &Key[T]{ID: string(k.ID(e)), Fields: k.Pick(e.Fields)}
+	k.keys[key.ID] = key
+	k.busy.push(key)
 	return key
+}
+
+func (k *Keyed[T]) unlist(key *Key[T]) {
+	if key.idle {
+		k.idle.remove(key)
+	} else {
+		k.busy.remove(key)
+	}
+}
+
+// Requeue makes a key the last of those that are not idle.
+func (k *Keyed[T]) Requeue(key *Key[T]) {
+	k.unlist(key)
+	key.idle = false
+	k.busy.push(key)
+}
+
+// Rest says that, until the key's next event, forgetting it would change no result.
+func (k *Keyed[T]) Rest(key *Key[T]) {
+	if !key.idle {
+		k.busy.remove(key)
+		key.idle, key.idleSince = true, k.env.Clock.Live
+		k.idle.push(key)
+		k.noteRoom()
+	}
+}
+
+// Expire forgets the idle keys that have lingered long enough. It also runs whenever a new key comes.
+func (k *Keyed[T]) Expire() {
+	for more := k.Linger > 0; more; {
+		more = k.forgetOldest(k.Grace + k.Linger)
+	}
+}
+
+func (k *Keyed[T]) forgetOldest(age time.Duration) bool {
+	key := k.idle.first
+	if key == nil || k.env.Clock.Live-key.idleSince < age {
+		return false
+	}
+	if k.Forget != nil {
+		k.Forget(key)
+	}
+	k.Delete(key)
+	return true
 }
 
 // Delete forgets a key that is held. That is safe for the current key of All.
 func (k *Keyed[T]) Delete(key *Key[T]) {
 	delete(k.keys, key.ID)
-	if key.earlier == nil {
-		k.first = key.later
-	} else {
-		key.earlier.later = key.later
+	k.unlist(key)
+	k.noteRoom()
+}
+
+func (k *Keyed[T]) noteRoom() {
+	if !k.full {
+		return
 	}
-	if key.later == nil {
-		k.last = key.earlier
-	} else {
-		key.later.earlier = key.earlier
+	used := len(k.keys)
+	if k.Grace == 0 {
+		used = k.busy.len
 	}
-	key.earlier, key.later = nil, nil
-	if k.full && len(k.keys) < k.env.MaxKeys*9/10 {
+	if used <= k.env.MaxKeys*9/10 {
 		k.full = false
 		k.env.Health.Clear("too many keys")
 	}
@@ -139,15 +220,17 @@ func (k *Keyed[T]) Delete(key *Key[T]) {
 // Len returns the number of keys.
 func (k *Keyed[T]) Len() int { return len(k.keys) }
 
-// All yields the keys in the order in which they came.
+// All yields the keys in the order in which they came, and the idle ones last.
 func (k *Keyed[T]) All() iter.Seq[*Key[T]] {
 	return func(yield func(*Key[T]) bool) {
-		for key := k.first; key != nil; {
-			next := key.later
-			if !yield(key) {
-				return
+		for _, key := range [...]*Key[T]{k.busy.first, k.idle.first} {
+			for key != nil {
+				next := key.later
+				if !yield(key) {
+					return
+				}
+				key = next
 			}
-			key = next
 		}
 	}
 }
@@ -158,6 +241,9 @@ func (k *Keyed[T]) Save(w *codec.Writer, save func(*Key[T])) {
 	w.Len(len(k.keys))
 	for key := range k.All() {
 		encoder.Encode(w, &event.Event{Fields: key.Fields})
+		if w.Bool(key.idle); key.idle {
+			w.Int(int64(key.idleSince))
+		}
 		save(key)
 	}
 }
@@ -168,6 +254,41 @@ func (k *Keyed[T]) Load(r *codec.Reader, load func(*Key[T])) {
 	var fields event.Event
 	for range r.Len() {
 		decoder.Decode(r, &fields)
-		load(k.add(&fields))
+		key := k.add(&fields)
+		if r.Bool() {
+			k.Rest(key)
+			key.idleSince = time.Duration(r.Int())
+		}
+		load(key)
 	}
+}
+
+type keyList[T any] struct {
+	first, last *Key[T]
+	len         int
+}
+
+func (l *keyList[T]) push(key *Key[T]) {
+	if key.earlier = l.last; l.last == nil {
+		l.first = key
+	} else {
+		l.last.later = key
+	}
+	l.last = key
+	l.len++
+}
+
+func (l *keyList[T]) remove(key *Key[T]) {
+	if key.earlier == nil {
+		l.first = key.later
+	} else {
+		key.earlier.later = key.later
+	}
+	if key.later == nil {
+		l.last = key.earlier
+	} else {
+		key.later.earlier = key.earlier
+	}
+	key.earlier, key.later = nil, nil
+	l.len--
 }

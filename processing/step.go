@@ -33,20 +33,39 @@ type Receiver interface {
 // Progress is a step's word on how far one of its keys has come. It travels
 // with the data, in order, so that a later step need not wait for a later event.
 type Progress struct {
-	// Feeder tells the sending step and its key from every other, also after a restart.
-	Feeder string
+	// Step is the sender's Env.ID, and Feeder its key. Relayed marks a word on
+	// what feeds the sender. Together they tell a feeder from every other.
+	Step, Feeder string
+	Relayed      bool
 	// Key holds those of the key's fields that no step on the way has rewritten.
 	Key []event.Field
 	// Until promises that the key emits nothing that lies before this time.
 	Until int64
 	// Idle says that the key holds nothing back, and need not be waited for.
 	Idle bool
+	// Unsure makes Until a reason to wait, but none to move on.
+	Unsure bool
 }
 
-// Progressor is a step that follows, delays or replaces progress. Progress passes by any other step.
+// Progressor is a step that takes progress. Progress passes by any other step.
 type Progressor interface {
 	// Progress takes one promise. p.Key is valid only during the call.
 	Progress(p Progress)
+}
+
+// Follower is a Progressor that moves its time by progress.
+type Follower interface {
+	Progressor
+	// Follow says, before any event, that progress will come; if complete, for all of the step's events.
+	Follow(complete bool)
+}
+
+// Leader is a step that sends progress of its own.
+type Leader interface {
+	// Lead says, before any event, that a Follower is listening.
+	Lead()
+	// Announce sends the progress of every active key again.
+	Announce()
 }
 
 // Rewriter is a step that changes or removes fields that an event already has.

@@ -2,9 +2,11 @@
 package catalog
 
 import (
+	"gateway/cep"
 	"gateway/connectors"
 	"gateway/connectors/aas"
 	"gateway/connectors/file"
+	"gateway/connectors/heartbeat"
 	"gateway/connectors/influxdb"
 	"gateway/connectors/mqtt"
 	"gateway/ml"
@@ -16,11 +18,24 @@ var Sources = []connectors.SourceKind{
 	mqtt.Source,
 	aas.Source,
 	file.Source,
+	heartbeat.Source,
 }
 
 // Steps are the kinds of step.
 var Steps = []processing.Kind{
 	processing.Filter,
+	cep.Limit,
+	cep.Trend,
+	cep.Window,
+	cep.Rolling,
+	cep.Reduce,
+	cep.Forecast,
+	cep.Reorder,
+	cep.Join,
+	cep.Pivot,
+	cep.Alarm,
+	cep.Sequence,
+	cep.Silence,
 	ml.Step,
 }
 

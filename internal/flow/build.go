@@ -98,7 +98,7 @@ func (b *builder) addSource(configured *config.Source) {
 		Name: configured.Name, Account: account, flow: b.Flow, health: b.Health.Part(SourcePart + configured.Name), origin: event.NewName(configured.Name),
 		received: account.Counter(ledger.Received), recorded: b.Recorded(configured.Name), lastStamp: -1,
 	}
-	s.stream = stream{emitted: account.Counter(ledger.Emitted), sources: []*Source{s}, timed: []*Source{s}}
+	s.stream = stream{emitted: account.Counter(ledger.Emitted), sources: []*Source{s}, timed: []*Source{s}, pace: pace{partial: true}}
 	if configured.Settings != nil {
 		s.id = digest(configured.Name, configured.Kind.Name, b.cfg.Zone().String(), spec.Identity(configured.Settings))
 	}
@@ -195,6 +195,7 @@ func (b *builder) wire(p *pipeline) {
 		from := b.streams[name]
 		from.receivers, from.readers = append(from.receivers, next), append(from.readers, reader{pipeline: p})
 		p.sources, p.timed, inputs = union(p.sources, from.sources), union(p.timed, from.timed), append(inputs, from.id)
+		p.pace = p.pace.merged(from.pace)
 	}
 	slices.Sort(inputs)
 	p.id = digest(inputs...)
@@ -205,13 +206,14 @@ func (b *builder) wire(p *pipeline) {
 		}
 		for _, side := range s.sides {
 			from := b.streams[side.Stream]
+			from.pace.through(side.Step)
 			from.receivers = slices.Insert(from.receivers, 0, processing.Receiver(sideInlet{s, side.Step}))
 			from.readers = append(from.readers, reader{pipeline: p, stage: i, side: true})
 			if p.sources, identity = union(p.sources, from.sources), append(identity, from.id); side.Timed {
 				p.timed = union(p.timed, from.timed)
 			}
 		}
-		p.id = digest(identity...)
+		p.id, p.pace = digest(identity...), p.pace.through(s.step)
 		b.checkWhole(s, p.timed)
 		s.timeline = b.timelineOf(p.sources, p.timed)
 		s.env.ID, s.env.Clock, s.outlet.origin = p.id, &s.timeline.clock, p.timed[0].origin

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"gateway/internal/codec"
+	"gateway/processing"
 )
 
 // Save writes a snapshot of all state. The flow must be drained.
@@ -104,5 +105,10 @@ func (f *Flow) Resume() {
 	}
 	for _, source := range f.Sources {
 		source.ended = false
+	}
+	for _, s := range f.stages {
+		if leader, ok := s.step.(processing.Leader); ok {
+			leader.Announce()
+		}
 	}
 }

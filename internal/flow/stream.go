@@ -16,6 +16,7 @@ type stream struct {
 	emitted *ledger.Counter
 	// sources feed the stream in any way; timed ones also give it its time.
 	sources, timed []*Source
+	pace           pace
 
 	receivers []processing.Receiver
 	readers   []reader

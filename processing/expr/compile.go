@@ -37,6 +37,8 @@ type Scope struct {
 	Zone *time.Location
 	// Aggregates names further functions that only a window or `rolling` offers.
 	Aggregates []string
+	// KeepMissing makes a comparison with a missing value missing, for a condition that a lost reading must not end.
+	KeepMissing bool
 	// Call, if set, is offered every call first. It returns nil for one that is not its own.
 	Call func(name string, args []Tree) (Eval, error)
 	// Field, if set, is offered every field's name first. It returns nil for an ordinary field.

@@ -28,7 +28,7 @@ func (c *compiler) unary(node *ast.UnaryNode) (Eval, error) {
 	if inner, ok := node.Node.(*ast.BinaryNode); ok && inner.Location() == node.Location() {
 		// `x not in […]` is one comparison, and so false for a missing x.
 		subject, err := c.compile(inner.Left)
-		return func(e *event.Event) event.Value { return event.Bool(!subject(e).Missing() && !operand(e).True()) }, err
+		return c.unlessMissing(func(e *event.Event) event.Value { return event.Bool(!subject(e).Missing() && !operand(e).True()) }, subject), err
 	}
 	return func(e *event.Event) event.Value {
 		value := operand(e)
@@ -68,12 +68,27 @@ func (c *compiler) binary(node *ast.BinaryNode) (Eval, error) {
 	}
 	left, right := sides[0], sides[1]
 	if holds := comparisons[node.Operator]; holds != nil {
-		return func(e *event.Event) event.Value { return event.Bool(holds(left(e), right(e))) }, nil
+		return c.unlessMissing(func(e *event.Event) event.Value { return event.Bool(holds(left(e), right(e))) }, left, right), nil
 	}
 	if calculate := arithmetic[node.Operator]; calculate != nil {
 		return func(e *event.Event) event.Value { return calculate(left(e), right(e)) }, nil
 	}
 	return nil, fmt.Errorf("the operator %s is not possible here", node.Operator)
+}
+
+// unlessMissing applies Scope.KeepMissing to a comparison.
+func (c *compiler) unlessMissing(comparison Eval, operands ...Eval) Eval {
+	if !c.KeepMissing {
+		return comparison
+	}
+	return func(e *event.Event) event.Value {
+		for _, operand := range operands {
+			if operand(e).Missing() {
+				return event.Value{}
+			}
+		}
+		return comparison(e)
+	}
 }
 
 func isNil(node ast.Node) bool {
@@ -118,10 +133,10 @@ func (c *compiler) matches(node *ast.BinaryNode) (Eval, error) {
 		return nil, err
 	}
 	subject, err := c.compile(node.Left)
-	return func(e *event.Event) event.Value {
+	return c.unlessMissing(func(e *event.Event) event.Value {
 		value := subject(e)
 		return event.Bool(!value.Missing() && pattern.MatchString(value.String()))
-	}, err
+	}, subject), err
 }
 
 func (c *compiler) membership(node *ast.BinaryNode) (Eval, error) {
@@ -132,11 +147,11 @@ func (c *compiler) membership(node *ast.BinaryNode) (Eval, error) {
 	if fixed, ok := (Tree{node.Right}).Constant(); ok {
 		sides[1] = constant(fixed)
 	}
-	return func(e *event.Event) event.Value {
+	return c.unlessMissing(func(e *event.Event) event.Value {
 		value := sides[0](e)
 		isValue := func(item event.Value) bool { return event.Equal(item, value) }
 		return event.Bool(!value.Missing() && slices.ContainsFunc(sides[1](e).List(), isValue))
-	}, nil
+	}, sides[0]), nil
 }
 
 var comparisons = map[string]func(a, b event.Value) bool{

@@ -1,0 +1,356 @@
+package cep
+
+import (
+	"cmp"
+	"slices"
+
+	"gateway/cep/aggregate"
+	"gateway/cep/timeline"
+	"gateway/internal/codec"
+	"gateway/internal/event"
+	"gateway/internal/ledger"
+	"gateway/processing"
+)
+
+// A value is not held through a gap of more than so many windows, or so long a time. That is a clock being set.
+const (
+	maxBridgedWindows = 100_000
+	maxBridgedTime    = int64(366 * day)
+)
+
+// timeWindows is tumbling, hopping and sampling windows, and shifts. Time is cut
+// into panes wherever a window starts or ends, and each event goes into one pane.
+type timeWindows struct {
+	*results
+	grid    *grid
+	atStart bool
+	// slides says that a result needs more than one pane.
+	slides  bool
+	between *ledger.Counter
+	pool    timeline.Pool
+	// located is the pane of the last event of any key, and lastClosed the last answer of closedAt.
+	located    place
+	lastClosed struct{ from, until, window int64 }
+}
+
+// place is a pane's span, and the first and last window that it lies in.
+type place struct{ from, until, first, last int64 }
+
+type pane struct {
+	place
+	aggregate.Fold
+}
+
+type timeKey = timeline.Key[openWindows]
+
+type openWindows struct {
+	// panes are those whose first window is still open, in order.
+	panes []pane
+	// due is the end of the next window with a result, if there is a pane or a slider.
+	due  int64
+	slid *slid
+}
+
+// slid is the panes of windows that have begun to close.
+type slid struct {
+	*aggregate.Slider
+	// lasts has the last window of each pane in the slider.
+	lasts []int64
+	// next is the next window to close, if the slider has panes or carries a value.
+	next int64
+	// queue sorts events for aggregates that weigh by time, and sorted is the time of the last to leave it.
+	queue  timeline.Queue
+	sorted int64
+}
+
+func (s *slid) running() bool { return s != nil && (s.Len() > 0 || s.Carries()) }
+
+func newTimeWindows(s *windowSettings, results *results) processing.Step {
+	w := &timeWindows{results: results, atStart: s.Stamp == "start", slides: results.plan.Weighs(), between: results.env.Dropped("between windows")}
+	if s.Size == nil {
+		w.grid = newShifts(s.Starts, w.env.Zone)
+	} else {
+		every := *cmp.Or(s.Every, s.Size)
+		w.grid = newGrid(*s.Size, every, w.env.Zone)
+		w.slides = w.slides || s.Size.String() != every.String()
+	}
+	return timeline.New(w.env, w, timeline.Options[openWindows]{By: s.By.By, Wait: s.wait(), OnGrid: true, Cure: waitCure, Missed: w.missed})
+}
+
+func (w *timeWindows) locate(at int64) place {
+	if at < w.located.from || at >= w.located.until {
+		g := w.grid
+		first, last := g.first(at), g.last(at)
+		w.located = place{max(g.end(first-1), g.start(last)), min(g.end(first), g.start(last+1)), first, last}
+	}
+	return w.located
+}
+
+func (w *timeWindows) slider(s *openWindows) *slid {
+	if s.slid == nil {
+		s.slid = &slid{Slider: w.plan.NewSlider(), sorted: timeline.Always}
+	}
+	return s.slid
+}
+
+// Accept implements timeline.Handler.
+func (w *timeWindows) Accept(k *timeKey, e *event.Event, at int64) {
+	s := &k.State.Data
+	if !w.plan.Weighs() {
+		w.add(s, e, at)
+		return
+	}
+	// An event too late to be sorted in still counts for its window.
+	slid := w.slider(s)
+	slid.queue.Push(&w.pool, max(at, slid.sorted), e)
+}
+
+// missed lets a late value hold from now on, or a machine that stopped during an outage would run for ever.
+func (w *timeWindows) missed(k *timeKey, e *event.Event, at int64) {
+	if slid := k.State.Data.slid; w.plan.Weighs() && slid != nil && slid.running() && at >= slid.sorted && slid.Len() == 0 {
+		slid.sorted = at
+		slid.Carry(w.plan.Read(e, at))
+	}
+}
+
+func (w *timeWindows) add(s *openWindows, e *event.Event, at int64) {
+	i := len(s.panes) - 1
+	if i < 0 || at < s.panes[i].from || at >= s.panes[i].until {
+		place, found := w.locate(at), false
+		if place.last < place.first && !w.plan.Weighs() {
+			w.between.N++
+			return
+		}
+		i, found = slices.BinarySearchFunc(s.panes, place.from, func(p pane, from int64) int { return cmp.Compare(p.from, from) })
+		if !found {
+			s.panes = slices.Insert(s.panes, i, pane{place, w.plan.NewFold()})
+			w.findDue(s)
+		}
+	}
+	fold := &s.panes[i].Fold
+	items := fold.Items()
+	if items > 0 && s.slid != nil {
+		items += s.slid.Items()
+	}
+	if fits(w.env, items, e) {
+		w.plan.Add(fold, w.plan.Read(e, at))
+	}
+}
+
+// next returns the next window that may have a result.
+func (s *openWindows) next() (window int64, ok bool) {
+	switch {
+	case s.slid.running():
+		return s.slid.next, true
+	case len(s.panes) > 0:
+		return s.panes[0].first, true
+	}
+	return 0, false
+}
+
+func (w *timeWindows) findDue(s *openWindows) {
+	if window, ok := s.next(); ok {
+		s.due = w.grid.end(window)
+	}
+}
+
+// Due implements timeline.Handler.
+func (w *timeWindows) Due(k *timeKey) int64 {
+	s, due := &k.State.Data, int64(timeline.Never)
+	if _, ok := s.next(); ok {
+		due = s.due
+	}
+	if s.slid != nil {
+		due = min(due, s.slid.queue.Due())
+	}
+	return due
+}
+
+func (w *timeWindows) sortIn(s *openWindows, mark int64) {
+	for s.slid != nil && s.slid.queue.Ready(mark) {
+		queued := s.slid.queue.Pop(&w.pool)
+		s.slid.sorted = queued.At
+		w.add(s, queued.Event, queued.At)
+	}
+}
+
+// Advance implements timeline.Handler.
+func (w *timeWindows) Advance(k *timeKey, mark int64) {
+	s := &k.State.Data
+	w.sortIn(s, mark)
+	for window, ok := s.next(); ok && s.due <= mark; window, ok = s.next() {
+		w.close(k, window, mark, timeline.Never)
+	}
+	if len(s.panes) == 0 {
+		s.panes = nil
+	}
+	if s.slid != nil && !s.slid.running() && s.slid.queue.Len() == 0 {
+		s.slid = nil
+	}
+}
+
+// Flush implements timeline.Handler. The last value holds for no time.
+func (w *timeWindows) Flush(k *timeKey) {
+	s := &k.State.Data
+	w.sortIn(s, timeline.Never)
+	until := int64(timeline.Never)
+	if w.plan.Weighs() && s.slid != nil {
+		until = s.slid.sorted
+	}
+	for len(s.panes) > 0 || s.slid != nil && s.slid.Len() > 0 {
+		window, _ := s.next()
+		w.close(k, window, timeline.Never, until)
+	}
+	*s = openWindows{}
+}
+
+// close emits a window, in which no value holds beyond until.
+func (w *timeWindows) close(k *timeKey, window, mark, until int64) {
+	s, start, end := &k.State.Data, w.grid.start(window), k.State.Data.due
+	bounds := aggregate.Bounds{Start: start, End: end, From: start, Until: min(end, until)}
+	defer w.findDue(s)
+	if !w.slides {
+		w.plan.Write(&s.panes[0].Fold, bounds, w.beginAt(k, bounds))
+		s.panes = slices.Delete(s.panes, 0, 1)
+		w.emit(k, end)
+		return
+	}
+	slid := w.slider(s)
+	for len(s.panes) > 0 && s.panes[0].first <= window {
+		slid.PushFold(s.panes[0].Fold)
+		slid.lasts = append(slid.lasts, s.panes[0].last)
+		s.panes[0], s.panes = pane{}, s.panes[1:]
+	}
+	slid.dropBefore(window)
+	if slid.Len() == 0 {
+		if resume := w.resumeAt(k, window, mark); resume > window {
+			slid.next, k.State.Closed = resume, w.grid.end(resume-1)
+			return
+		}
+	}
+	if slid.running() && start < end && start <= until && !k.State.Spent(end-1) {
+		slid.Write(bounds, w.beginAt(k, bounds))
+		w.emit(k, end)
+	}
+	slid.next = window + 1
+	slid.dropBefore(slid.next)
+}
+
+func (s *slid) dropBefore(window int64) {
+	for len(s.lasts) > 0 && s.lasts[0] < window {
+		s.Pop()
+		s.lasts = s.lasts[1:]
+	}
+}
+
+// resumeAt returns the window from which to go on, past the empty ones that only a clock being set has made.
+func (w *timeWindows) resumeAt(k *timeKey, window, mark int64) int64 {
+	s := &k.State.Data
+	if len(s.panes) > 0 {
+		mark = min(mark, s.panes[0].from)
+	}
+	if mark == timeline.Never {
+		return window
+	}
+	target := w.grid.first(mark)
+	if s.due <= k.State.Leap || target-window > maxBridgedWindows || mark-s.due > maxBridgedTime {
+		return target
+	}
+	return window
+}
+
+func (w *timeWindows) beginAt(k *timeKey, bounds aggregate.Bounds) *event.Event {
+	nudge := k.State.Nudge(bounds.End)
+	if w.atStart {
+		return w.begin(bounds.Start+nudge, k.Fields)
+	}
+	out := w.begin(bounds.End-nudge, k.Fields)
+	out.AtEnd = true
+	return out
+}
+
+func (w *timeWindows) emit(k *timeKey, end int64) {
+	k.State.Closed = end
+	w.env.Next.Event(&w.out)
+}
+
+// closedAt returns the end of the last window that a mark closes, and the number of the next.
+func (w *timeWindows) closedAt(mark int64) (end, next int64) {
+	c := &w.lastClosed
+	if mark < c.from || mark >= c.until {
+		c.window = w.grid.first(mark)
+		c.from, c.until = w.grid.end(c.window-1), w.grid.end(c.window)
+	}
+	return c.from, c.window
+}
+
+// Floor implements timeline.Handler.
+func (w *timeWindows) Floor(_ *timeKey, mark int64) int64 {
+	end, _ := w.closedAt(mark)
+	return end
+}
+
+// Earliest implements timeline.Handler.
+func (w *timeWindows) Earliest(at int64) int64 {
+	end, next := w.closedAt(at)
+	if w.atStart {
+		return w.grid.start(next)
+	}
+	return end + 1
+}
+
+// Holds implements timeline.Handler. Whatever is held lies after the mark.
+func (w *timeWindows) Holds(k *timeKey) (earliest int64, items int) {
+	s := &k.State.Data
+	for i := range s.panes {
+		items += 1 + s.panes[i].Items()
+	}
+	if s.slid != nil {
+		items += s.slid.Items() + s.slid.queue.Len()
+	}
+	return timeline.Never, items
+}
+
+// Extent implements timeline.Handler.
+func (w *timeWindows) Extent(at int64) (from, until int64) {
+	place := w.locate(at)
+	return min(place.from, w.grid.start(place.first)), max(place.until, w.grid.end(place.last))
+}
+
+// SaveKey implements timeline.Handler.
+func (w *timeWindows) SaveKey(k *timeKey, out *codec.Writer, events *event.Encoder) {
+	s := &k.State.Data
+	out.Len(len(s.panes))
+	for i := range s.panes {
+		out.Int(s.panes[i].from)
+		s.panes[i].Save(out)
+	}
+	if out.Bool(s.slid != nil); s.slid != nil {
+		s.slid.Save(out)
+		out.Int(s.slid.next)
+		out.Int(s.slid.sorted)
+		for _, last := range s.slid.lasts {
+			out.Int(last - s.slid.next)
+		}
+		s.slid.queue.Save(out, events)
+	}
+}
+
+// LoadKey implements timeline.Handler.
+func (w *timeWindows) LoadKey(k *timeKey, r *codec.Reader, events *event.Decoder) {
+	s := &k.State.Data
+	for i := range r.Len() {
+		s.panes = append(s.panes, pane{w.locate(r.Int()), w.plan.NewFold()})
+		s.panes[i].Load(r)
+	}
+	if r.Bool() {
+		slid := w.slider(s)
+		slid.Load(r)
+		slid.next, slid.sorted = r.Int(), r.Int()
+		for range slid.Len() {
+			slid.lasts = append(slid.lasts, slid.next+r.Int())
+		}
+		slid.queue.Load(r, events)
+	}
+	w.findDue(s)
+}

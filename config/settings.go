@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 	_ "time/tzdata" // a box may have no zone files
+	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
 
@@ -75,11 +76,13 @@ type PipelineSettings struct {
 type Name string
 
 // Names end up in topics, client ids and URLs.
-var nameShape = regexp.MustCompile(`^[\pL\pN_][\pL\pN_. -]{0,99}$`)
+var nameShape = regexp.MustCompile(`^[\pL\pN_][\pL\pN_. -]*$`)
+
+const longestName = 100
 
 // UnmarshalText checks the name.
 func (n *Name) UnmarshalText(text []byte) error {
-	if !nameShape.Match(text) {
+	if !nameShape.Match(text) || utf8.RuneCount(text) > longestName {
 		return fmt.Errorf("%q cannot be a name; use up to 100 letters, digits, dots, dashes and underscores", text)
 	}
 	*n = Name(text)

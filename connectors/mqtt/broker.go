@@ -96,7 +96,11 @@ func newDialer(broker Broker, env connectors.Env) (*dialer, error) {
 	var addressErr, tlsErr error
 	d.address, addressErr = d.ParseURL(d.URL, "tcp", "mqtt", "ssl", "tls", "mqtts", "ws", "wss")
 	d.tls, tlsErr = d.TLS.Config()
-	return d, errors.Join(addressErr, tlsErr)
+	if err := errors.Join(addressErr, tlsErr); err != nil {
+		return nil, err
+	}
+	d.tls.ServerName = cmp.Or(d.tls.ServerName, d.address.Hostname())
+	return d, nil
 }
 
 // clientID stays as first chosen, because the broker's queue would be left behind with it.
@@ -128,12 +132,12 @@ func (d *dialer) connect(ctx context.Context, l login, pingEvery time.Duration) 
 }
 
 func (d *dialer) attempt(ctx context.Context, l login, pingEvery time.Duration, handshake func(*connection, login) error) (*connection, error) {
-	conn, err := d.dial(ctx)
+	conn, socket, err := d.dial(ctx)
 	if err != nil {
 		return nil, err
 	}
 	alive, fail := context.WithCancelCause(ctx)
-	c := &connection{wire: newWire(conn, d.Timeout, pingEvery, fail), ctx: alive}
+	c := &connection{wire: newWire(conn, socket, d.Timeout, pingEvery, fail), ctx: alive}
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 	if err := handshake(c, l); err != nil {
 		c.close()
@@ -142,18 +146,32 @@ func (d *dialer) attempt(ctx context.Context, l login, pingEvery time.Duration, 
 	return c, nil
 }
 
-func (d *dialer) dial(ctx context.Context) (net.Conn, error) {
-	plain := &net.Dialer{Timeout: d.Timeout}
-	at := func(port string) string {
-		return net.JoinHostPort(d.address.Hostname(), cmp.Or(d.address.Port(), port))
+func (d *dialer) dial(ctx context.Context) (net.Conn, *socket, error) {
+	scheme, port := d.address.Scheme, "8883"
+	if scheme == "ws" || scheme == "wss" {
+		conn, err := paho3.NewWebsocket(d.address.String(), d.tls, d.Timeout, nil, nil)
+		return conn, nil, err
 	}
-	switch d.address.Scheme {
-	case "ws", "wss":
-		return paho3.NewWebsocket(d.address.String(), d.tls, d.Timeout, nil, nil)
-	case "tcp", "mqtt":
-		return plain.DialContext(ctx, "tcp", at("1883"))
+	plain := scheme == "tcp" || scheme == "mqtt"
+	if plain {
+		port = "1883"
 	}
-	return (&tls.Dialer{NetDialer: plain, Config: d.tls}).DialContext(ctx, "tcp", at("8883"))
+	ctx, cancel := context.WithTimeout(ctx, d.Timeout)
+	defer cancel()
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(d.address.Hostname(), cmp.Or(d.address.Port(), port)))
+	if err != nil {
+		return nil, nil, err
+	}
+	socket := &socket{TCPConn: conn.(*net.TCPConn)}
+	if plain {
+		return socket, socket, nil
+	}
+	secure := tls.Client(socket, d.tls)
+	if err := secure.HandshakeContext(ctx); err != nil {
+		conn.Close()
+		return nil, nil, fmt.Errorf("TLS with %s: %w", d.address.Host, err)
+	}
+	return secure, socket, nil
 }
 
 var errNotLetIn = errors.New("the broker refuses this login; check username and password")

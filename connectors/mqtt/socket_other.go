@@ -2,6 +2,4 @@
 
 package mqtt
 
-import "net"
-
-func quickAck(net.Conn) {}
+func (*socket) quickAck() {}

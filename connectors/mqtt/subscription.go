@@ -27,6 +27,7 @@ type subscription struct {
 	// begun is closed once messages may be handled, which a broker sends before the library has returned from connecting.
 	begun   chan struct{}
 	began   time.Time
+	wire    *wire
 	wake    chan struct{}
 	replies chan inbound
 
@@ -51,7 +52,7 @@ func (s *subscription) run(c *connection) error {
 	if s.receipts.reconnected(); !c.resumed {
 		clear(s.receipts.earlier)
 	}
-	s.session, s.began = s, time.Now()
+	s.session, s.wire, s.began = s, c.wire, time.Now()
 	s.mu.Unlock()
 	defer func() {
 		s.mu.Lock()
@@ -113,6 +114,7 @@ func (s *subscription) receive(m inbound) {
 		}
 		s.receipts.present = append(s.receipts.present, receipt{number: s.received, id: m.id, content: content})
 		hurry = s.watchWindow()
+		s.wire.mayGather(s.window.roomy())
 	}
 	s.mu.Unlock()
 	s.intake.Deliver(connectors.Message{Topic: m.topic, Payload: m.payload, Receipt: marks})

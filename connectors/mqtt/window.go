@@ -57,6 +57,12 @@ func (w *window) arrived() (time.Duration, bool) {
 // full reports whether the broker may be holding messages back.
 func (w *window) full() bool { return w.open >= w.highest && w.open > 0 }
 
+// roomy reports whether the broker is known to have room for many more messages.
+func (w *window) roomy() bool {
+	const many = 256
+	return w.highest-w.open > many || w.highest >= askedWindow/2 && w.open < askedWindow/2
+}
+
 // learn takes whether messages followed at once when a full window was acknowledged.
 func (w *window) learn(followed bool) {
 	if followed {

@@ -40,6 +40,8 @@ var pingPacket = []byte{pingType, 0}
 // sends many acknowledgements in one write, and tells when a ping is answered.
 type wire struct {
 	net.Conn
+	// socket is what lies beneath, unless that is a WebSocket.
+	socket *socket
 	// silence is how long the broker may send nothing, though it is pinged.
 	silence time.Duration
 	timeout time.Duration
@@ -61,8 +63,8 @@ type wire struct {
 	answered []func()
 }
 
-func newWire(conn net.Conn, timeout, pingEvery time.Duration, fail context.CancelCauseFunc) *wire {
-	w := &wire{Conn: conn, silence: timeout + pingEvery, timeout: timeout, fail: fail}
+func newWire(conn net.Conn, socket *socket, timeout, pingEvery time.Duration, fail context.CancelCauseFunc) *wire {
+	w := &wire{Conn: conn, socket: socket, silence: timeout + pingEvery, timeout: timeout, fail: fail}
 	w.in = bufio.NewReaderSize(readerFunc(w.fill), readBuffer)
 	return w
 }
@@ -163,10 +165,17 @@ func (w *wire) ping(acknowledged []uint16, answered func()) error {
 	w.answered = append(w.answered, answered)
 	w.pinging.Unlock()
 	err := w.send(append(packets, pingPacket...))
-	if len(acknowledged) > 0 {
-		quickAck(w.Conn)
+	if len(acknowledged) > 0 && w.socket != nil {
+		w.socket.quickAck()
 	}
 	return err
+}
+
+// mayGather says whether reading may wait a little for more to arrive.
+func (w *wire) mayGather(may bool) {
+	if w.socket != nil && w.socket.mayGather.Load() != may {
+		w.socket.mayGather.Store(may)
+	}
 }
 
 func (w *wire) pong() {

@@ -177,3 +177,14 @@ func countDigits(text []byte) int {
 	}
 	return len(text)
 }
+
+// ParseCell returns the number or truth value that a cell spells, or else its text.
+func ParseCell(text string) event.Value {
+	if number, ok := parseLocalNumber([]byte(text), commaIfAny); ok && !isCode([]byte(text)) {
+		return number
+	}
+	if truth, ok := parseBool([]byte(text), false); ok {
+		return event.Bool(truth)
+	}
+	return event.Text(text)
+}

@@ -221,3 +221,12 @@ func (t *timeReader) offsetAt(seconds int64) int64 {
 	_, offset := time.Unix(seconds, 0).In(t.zone).Zone()
 	return int64(offset)
 }
+
+// ParseTime reads a time in any of the spellings that need no `time_format`.
+func ParseTime(text string, zone *time.Location) (int64, error) {
+	var t timeReader
+	if err := t.configure(&Settings{}, zone); err != nil {
+		return 0, err
+	}
+	return t.read([]byte(text))
+}

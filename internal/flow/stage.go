@@ -22,6 +22,7 @@ type stage struct {
 	timeline *timeline
 	received *ledger.Counter
 	watch    *watch
+	arrays   processing.Arrays
 
 	step       processing.Step
 	sides      []processing.Side
@@ -49,7 +50,7 @@ func (s *stage) adopt(step processing.Step) {
 	if sided, ok := step.(processing.Sided); ok {
 		s.sides = sided.Sides()
 	}
-	s.watch = newWatch(s.env.Needs, s.env.Health)
+	s.watch, s.arrays = newWatch(s.env.Needs, s.env.Health), processing.NewArrays(s.env.Needs)
 }
 
 // Event hands an event to the step.
@@ -58,6 +59,7 @@ func (s *stage) Event(e *event.Event) {
 		return
 	}
 	s.received.N++
+	s.arrays.Gather(e)
 	if s.watch != nil && s.watch.see(e, s.env.Clock) {
 		s.watch = nil
 	}

@@ -22,10 +22,12 @@ type Env struct {
 	// Gateway is the configuration's `name`, and Name the connector's own.
 	Gateway, Name string
 	// BoxID is random and stored with the data, so that copies of one configuration stay apart.
-	BoxID  string
-	Zone   *time.Location
-	Health health.Reporter
-	Notes  *Notes
+	BoxID string
+	// DataDir is the data folder, or "" where nothing is stored.
+	DataDir string
+	Zone    *time.Location
+	Health  health.Reporter
+	Notes   *Notes
 }
 
 // Source is where data comes from. It is a Live source, a Recording, or both;

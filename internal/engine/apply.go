@@ -65,7 +65,7 @@ func (e *Engine) Apply(ctx context.Context, cfg *config.Config) error {
 }
 
 func (e *Engine) change(cfg *config.Config) error {
-	old, next := e.plant, e.assemble(cfg, e.buffer.ID())
+	old, next := e.plant, e.assemble(cfg)
 	if err := cfg.Err(); err != nil {
 		return err
 	}

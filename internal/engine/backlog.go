@@ -22,7 +22,10 @@ type backlog struct {
 	// position is that of the first event of outputs.
 	position buffer.Position
 	outputs  []connectors.Output
-	memory   []connectors.Output
+	// memory holds the outputs, after so many that are done, and files where each came from.
+	memory []connectors.Output
+	done   int
+	files  []uint64
 
 	// records are still to be decoded. Of the first, data is what is left, from the event numbered next.
 	records []buffer.Record
@@ -39,14 +42,20 @@ func newBacklog(b *buffer.Buffer, stream string) *backlog {
 	return &backlog{reader: reader, position: position}
 }
 
-// fill decodes further events, once the earlier ones are done. It moves the position past those that are lost.
+// fill decodes further events, after those that are not done. It moves the position past any that are lost.
 func (b *backlog) fill() (err error) {
+	count, values := len(b.outputs), 0
+	for i := range count {
+		// Swapping leaves each place with memory of its own.
+		b.memory[i], b.memory[b.done+i], b.files[i] = b.memory[b.done+i], b.memory[i], b.files[b.done+i]
+		values += len(b.memory[i].Fields)
+	}
+	b.outputs, b.done = b.memory[:count], 0
 	if len(b.records) == 0 {
 		if b.records, err = b.reader.Next(writeEvents, readBytes); err != nil {
 			return err
 		}
 	}
-	count, values := 0, 0
 	for len(b.records) > 0 && count < writeEvents && values < writeValues {
 		record := &b.records[0]
 		if b.data == nil {
@@ -54,20 +63,19 @@ func (b *backlog) fill() (err error) {
 				if count > 0 {
 					break
 				}
-				b.position.Item = record.First
+				b.position = buffer.Position{Item: record.First, Segment: record.Segment}
 			}
 			b.data, b.decoder, b.next = codec.NewReader(record.Data), event.Decoder{}, record.First
 			b.queued = time.Duration(b.data.Int())
 		}
-		// The records of one read are from one file.
-		b.position.Segment = record.Segment
 		if b.next == record.First+uint64(record.Items) {
 			b.records, b.data = b.records[1:], nil
 			continue
 		}
 		if count == len(b.memory) {
-			b.memory = append(b.memory, connectors.Output{})
+			b.memory, b.files = append(b.memory, connectors.Output{}), append(b.files, 0)
 		}
+		b.files[count] = record.Segment
 		output := &b.memory[count]
 		b.decoder.Decode(b.data, &output.Event)
 		output.Pipeline, output.Source, output.Waited = output.Source.String(), event.Name{}, b.asOf-b.queued
@@ -90,8 +98,8 @@ func (b *backlog) at(elapsed time.Duration) []connectors.Output {
 
 // advance marks the first events as done.
 func (b *backlog) advance(done int) {
-	b.outputs = b.outputs[done:]
-	b.position.Item += uint64(done)
+	b.outputs, b.done = b.outputs[done:], b.done+done
+	b.position = buffer.Position{Item: b.position.Item + uint64(done), Segment: b.files[b.done-1]}
 }
 
 // idle returns a channel to wait on, or nil if there is more to do.

@@ -58,8 +58,8 @@ func (e *Engine) newConnector(cfg *config.Config, family, name, kind string, set
 
 func (c *connector) base() *connector { return c }
 
-func (c *connector) env(boxID string) connectors.Env {
-	return connectors.Env{Gateway: c.gateway, Name: c.name, BoxID: boxID, Zone: c.zone, Health: c.health, Notes: &c.notes}
+func (e *Engine) env(c *connector) connectors.Env {
+	return connectors.Env{Gateway: c.gateway, Name: c.name, BoxID: e.boxID, DataDir: e.dataDir, Zone: c.zone, Health: c.health, Notes: &c.notes}
 }
 
 func (c *connector) markUp() {

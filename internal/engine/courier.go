@@ -43,6 +43,8 @@ func (s *sink) run(ctx context.Context) {
 
 // deliver writes until that fails. A sink with a backlog counts as up only once a write has worked.
 func (c *courier) deliver(ctx context.Context) (err error) {
+	// What a failed write kept is joined by newer events, which may show the sink a way on.
+	err = c.refill()
 	for b := c.backlog; err == nil && ctx.Err() == nil; {
 		switch commit, floor := b.idle(), c.floor.Load(); {
 		case commit != nil:

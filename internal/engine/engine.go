@@ -52,6 +52,8 @@ type Engine struct {
 	calls   chan func()
 	stopped chan struct{}
 	started time.Time
+	// boxID and dataDir are empty while a configuration is only checked.
+	boxID, dataDir string
 
 	// These belong to the goroutine of Run.
 	*plant
@@ -66,7 +68,7 @@ type Engine struct {
 // Check finds every mistake in a configuration, without touching the network or any data.
 func Check(cfg *config.Config) error {
 	e := newEngine(cfg, Options{Log: slog.New(slog.DiscardHandler)})
-	e.assemble(cfg, "")
+	e.assemble(cfg)
 	return cfg.Err()
 }
 
@@ -90,7 +92,8 @@ func Open(cfg *config.Config, options Options) (*Engine, error) {
 	if e.buffer, err = buffer.Open(options.DataDir); err != nil {
 		return nil, err
 	}
-	e.plant = e.assemble(cfg, e.buffer.ID())
+	e.boxID, e.dataDir = e.buffer.ID(), options.DataDir
+	e.plant = e.assemble(cfg)
 	if err = cfg.Err(); err == nil {
 		err = e.restore()
 	}

@@ -23,14 +23,14 @@ type plant struct {
 
 // assemble builds a configuration, taking over the engine's connectors whose
 // settings are the same. It starts nothing. Mistakes go to cfg.
-func (e *Engine) assemble(cfg *config.Config, boxID string) *plant {
+func (e *Engine) assemble(cfg *config.Config) *plant {
 	p := &plant{cfg: cfg}
 	built := map[string]connectors.Source{}
 	for _, configured := range cfg.Sources {
 		c := e.newConnector(cfg, flow.SourcePart, configured.Name, configured.Kind.Name, configured.Settings)
 		s := unchanged(e.sources, c)
 		if s == nil {
-			implementation, _ := configured.Build(c.env(boxID))
+			implementation, _ := configured.Build(e.env(c))
 			s = newSource(c, implementation, e.intake)
 		}
 		p.sources, built[s.name] = append(p.sources, s), s.implementation
@@ -39,7 +39,7 @@ func (e *Engine) assemble(cfg *config.Config, boxID string) *plant {
 		c := e.newConnector(cfg, flow.SinkPart, configured.Name, configured.Kind.Name, configured.Settings)
 		s := unchanged(e.sinks, c)
 		if s == nil {
-			implementation, _ := configured.Build(c.env(boxID))
+			implementation, _ := configured.Build(e.env(c))
 			s = newSink(c, implementation, e)
 		}
 		p.sinks = append(p.sinks, s)

@@ -3,12 +3,14 @@ package main
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"io"
+	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"gateway/config"
-	"gateway/internal/catalog"
 	"gateway/internal/daemon"
 	"gateway/internal/web"
 )
@@ -23,20 +25,47 @@ func (f *finder) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVarP(&f.config, "config", "c", "", "ask the gateway that runs this `FILE`")
 }
 
-// client goes by the flags. Without any it tries where an installed gateway is, and then the default address.
+// client goes by the flags. Without any it takes the installed gateway, or else the one that the user runs.
 func (f *finder) client() (web.Client, error) {
-	address, err := daemon.AddressIn(cmp.Or(f.data, defaultData))
+	client, err := daemon.ClientOf(cmp.Or(f.data, defaultData))
 	if f.data != "" || f.config == "" && err == nil {
-		return web.Client{Address: address}, err
+		return client, err
 	}
-	cfg, err := config.Load(cmp.Or(f.config, defaultConfig), config.Options{Catalog: catalog.All, Offline: true})
-	if err != nil && f.config == "" {
-		cfg, err = config.Parse("", nil, config.Options{})
+	var folders []string
+	for _, instance := range daemon.Instances() {
+		if f.config == "" || sameFile(f.config, instance.ConfigPath) {
+			folders = append(folders, instance.DataDir)
+		}
 	}
+	switch {
+	case len(folders) == 1:
+		return daemon.ClientOf(folders[0])
+	case len(folders) > 1:
+		return atDefaultAddress(folders)
+	case f.config == "" || sameFile(f.config, defaultConfig):
+		return client, err
+	}
+	return web.Client{}, fmt.Errorf("no gateway of this user is running %s; if another user's is, name its folder with --data", f.config)
+}
+
+// atDefaultAddress chooses among several daemons.
+func atDefaultAddress(folders []string) (web.Client, error) {
+	defaults, err := config.Parse("", nil, config.Options{})
 	if err != nil {
 		return web.Client{}, err
 	}
-	return web.Client{Address: string(cfg.Web.Listen)}, nil
+	for _, folder := range folders {
+		if client, err := daemon.ClientOf(folder); err == nil && client.Address == string(defaults.Web.Listen) {
+			return client, nil
+		}
+	}
+	return web.Client{}, fmt.Errorf("several gateways are running; choose one with --data %s", strings.Join(folders, " or --data "))
+}
+
+func sameFile(a, b string) bool {
+	first, err := os.Stat(a)
+	second, otherErr := os.Stat(b)
+	return err == nil && otherErr == nil && os.SameFile(first, second)
 }
 
 func printJSON(out io.Writer, value any) error {

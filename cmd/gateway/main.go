@@ -58,6 +58,8 @@ func rootCommand() *cobra.Command {
 		rejectsCommand(),
 		resendCommand(),
 		discardCommand(),
+		passwordCommand(),
+		tokenCommand(),
 		schemaCommand(),
 		versionCommand(),
 	)

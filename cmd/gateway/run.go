@@ -29,6 +29,7 @@ func runCommand() *cobra.Command {
 			reload := make(chan os.Signal, 1)
 			signal.Notify(reload, syscall.SIGHUP)
 			options.Log, options.Reload = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level})), reload
+			options.Console, options.MayBeMissing = cmd.ErrOrStderr(), options.ConfigPath == defaultConfig
 			return daemon.Run(cmd.Context(), options)
 		},
 	}

@@ -1,15 +1,16 @@
-// Package daemon puts the running gateway together: the engine, its HTTP API, and reloading.
+// Package daemon puts the running gateway together: the engine, the store of
+// its configuration, and the page.
 package daemon
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"log/slog"
-	"net"
-	"net/http"
 	"os"
 	"path/filepath"
-	"strings"
+	"sync"
 	"time"
 
 	"gateway/config"
@@ -19,105 +20,192 @@ import (
 	"gateway/internal/web"
 )
 
-// addressFile, in the data folder, tells `gateway status` where the daemon listens.
-const addressFile = "address"
+// retryEvery is how often a file that cannot run is read again, while nothing runs.
+const retryEvery = 2 * time.Second
 
 // Options say what to run.
 type Options struct {
 	ConfigPath, DataDir string
-	Log                 *slog.Logger
+	// MayBeMissing makes a file that does not exist an empty configuration, as on a new box.
+	MayBeMissing bool
+	Log          *slog.Logger
+	// Console takes what is meant for the person who starts the gateway: the file's mistakes, and the set-up code.
+	Console io.Writer
+	// Invite, if set, gets a link that opens the page logged in, in place of the set-up code.
+	Invite func(link string)
 	// Reload makes the daemon read its configuration again.
 	Reload <-chan os.Signal
 }
 
-// Run runs the gateway until ctx ends.
-func Run(ctx context.Context, options Options) error {
-	cfg, err := load(options.ConfigPath)
-	if err != nil {
-		return err
-	}
-	e, err := engine.Open(cfg, engine.Options{DataDir: options.DataDir, Log: options.Log})
-	if err != nil {
-		return err
-	}
-	d := daemon{Options: options, engine: e, health: e.Health().Part("gateway")}
-	d.listen(string(cfg.Web.Listen))
-	defer d.stopListening()
-	stopped := make(chan error)
-	go func() { stopped <- e.Run(ctx) }()
-	for {
-		select {
-		case <-options.Reload:
-			d.reload(ctx)
-		case err := <-stopped:
-			d.Log.Info("stopped")
-			return err
-		}
-	}
-}
-
-func load(path string) (*config.Config, error) {
-	return config.Load(path, config.Options{Catalog: catalog.All})
-}
-
 type daemon struct {
 	Options
-	engine *engine.Engine
-	health health.Reporter
-	// wanted is the address of the `listen` setting.
-	wanted string
-	server *http.Server
+	ctx   context.Context
+	store *config.Store
+	page  *page
+	// applied says that running has changed, and stopped that the engine has ended.
+	applied chan struct{}
+	stopped chan error
+
+	mu sync.Mutex
+	// engine is nil until a configuration could run. Until then, broken says why.
+	engine  *engine.Engine
+	running *config.Config
+	broken  error
 }
 
-func (d *daemon) reload(ctx context.Context) {
-	cfg, err := load(d.ConfigPath)
-	if err == nil {
-		err = d.engine.Apply(ctx, cfg)
+// Run runs the gateway until ctx ends. If the file holds mistakes, only the page runs, until they are mended.
+func Run(ctx context.Context, options Options) error {
+	logs := &web.Logs{}
+	options.Log = slog.New(slog.NewMultiHandler(options.Log.Handler(), logs.Handler()))
+	if options.Console == nil {
+		options.Console = io.Discard
 	}
+	if _, err := config.ReadText(options.ConfigPath); err != nil && !options.MayBeMissing {
+		return err
+	}
+	release, err := claim(options)
 	if err != nil {
-		d.health.Warn("not reloaded", "the configuration on disk was refused, and the earlier one runs on: %v", err)
-		return
+		return err
 	}
-	d.health.Clear("not reloaded")
-	d.Log.Info("reloaded " + d.ConfigPath)
-	if string(cfg.Web.Listen) != d.wanted {
-		d.stopListening()
-		d.listen(string(cfg.Web.Listen))
+	defer release()
+	d := &daemon{Options: options, ctx: ctx, applied: make(chan struct{}, 1), stopped: make(chan error, 1)}
+	d.store, err = config.OpenStore(config.StoreOptions{
+		Path: options.ConfigPath, HistoryDir: filepath.Join(options.DataDir, "history"), MayBeMissing: options.MayBeMissing,
+		Catalog: catalog.All, Check: check, Apply: d.apply,
+	})
+	if err != nil {
+		return err
 	}
+	if err := d.tryToStart(); err != nil {
+		return err
+	}
+	d.page = newPage(d, logs)
+	defer d.page.close()
+	d.page.listen(d.webSettings())
+	d.page.greet()
+	return d.serve()
 }
 
-// listen serves the API. Collecting data matters more, so a failure is only a warning.
-func (d *daemon) listen(address string) {
-	d.wanted = address
-	d.health.Clear("cannot listen")
-	listener, err := net.Listen("tcp", address)
-	if err != nil {
-		d.health.Warn("cannot listen", "%v; change web.listen. Meanwhile `gateway status --data %s` works", err, d.DataDir)
-		if listener, err = net.Listen("tcp", "127.0.0.1:0"); err != nil {
-			return
+func check(cfg *config.Config) error {
+	if err := engine.Check(cfg); err != nil {
+		return err
+	}
+	return web.CheckCertificate(cfg.Web)
+}
+
+func (d *daemon) serve() error {
+	for {
+		var retry <-chan time.Time
+		var ended <-chan struct{}
+		_, broken := d.Engine()
+		if broken != nil {
+			retry, ended = time.After(retryEvery), d.ctx.Done()
+		}
+		select {
+		case <-d.Reload:
+			d.reload()
+		case <-retry:
+			d.reload()
+		case <-d.applied:
+			d.page.listen(d.webSettings())
+		case err := <-d.stopped:
+			d.Log.Info("stopped")
+			return err
+		case <-ended:
+			if _, broken := d.Engine(); broken != nil {
+				return errors.New("stopped, and nothing was collected")
+			}
 		}
 	}
-	server := &http.Server{Handler: web.Handler(d.engine), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute}
-	d.server = server
-	go server.Serve(listener) //nolint:errcheck // it returns only once it is closed
-	d.Log.Info("running", "config", d.ConfigPath, "data", d.DataDir, "listen", listener.Addr())
-	if err := os.WriteFile(filepath.Join(d.DataDir, addressFile), []byte(listener.Addr().String()), 0o600); err != nil {
-		d.Log.Warn("`gateway status` will need -c to find this gateway", "cause", err)
+}
+
+// Engine returns the running engine, or why nothing runs.
+func (d *daemon) Engine() (*engine.Engine, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.engine, d.broken
+}
+
+// health is the daemon's own place among the warnings. While nothing runs, it discards them.
+func (d *daemon) health() health.Reporter {
+	if e, _ := d.Engine(); e != nil {
+		return e.Health().Part("gateway")
+	}
+	return health.Reporter{}
+}
+
+// apply is called by the store, for one configuration at a time. The engine opens only with
+// one that is right, since any other would make it forget what the steps hold.
+func (d *daemon) apply(ctx context.Context, cfg *config.Config) (err error) {
+	e, _ := d.Engine()
+	if e != nil {
+		err = e.Apply(ctx, cfg)
+	} else if e, err = engine.Open(cfg, engine.Options{DataDir: d.DataDir, Log: d.Log}); err == nil {
+		go func() { d.stopped <- e.Run(d.ctx) }()
+	}
+	if err != nil {
+		return err
+	}
+	d.mu.Lock()
+	if d.broken != nil {
+		d.Log.Info("running, now that the configuration is mended")
+	}
+	d.engine, d.running, d.broken = e, cfg, nil
+	d.mu.Unlock()
+	d.health().Clear("not reloaded")
+	select {
+	case d.applied <- struct{}{}:
+	default:
+	}
+	return nil
+}
+
+// tryToStart returns the errors that no change to the file can mend.
+func (d *daemon) tryToStart() error {
+	_, err := d.store.Reload(d.ctx)
+	if _, mistaken := errors.AsType[*config.Error](err); !mistaken {
+		return err
+	}
+	d.mu.Lock()
+	news := d.engine == nil && (d.broken == nil || d.broken.Error() != err.Error())
+	if news {
+		d.broken = err
+	}
+	d.mu.Unlock()
+	if news {
+		fmt.Fprintln(d.Console, err)
+		d.Log.Error("NOTHING IS BEING COLLECTED, because " + d.ConfigPath + " holds mistakes. Mend it in an editor or on the page, and the gateway starts by itself")
+	}
+	return nil
+}
+
+func (d *daemon) reload() {
+	if e, _ := d.Engine(); e == nil {
+		if err := d.tryToStart(); err != nil {
+			d.Log.Error("cannot start: " + err.Error())
+		}
+	} else if _, err := d.store.Reload(d.ctx); err != nil {
+		d.health().Warn("not reloaded", "the configuration on disk was refused, and the earlier one runs on: %v", err)
+	} else {
+		d.Log.Info("reloaded " + d.ConfigPath)
 	}
 }
 
-func (d *daemon) stopListening() {
-	if d.server != nil {
-		d.server.Close()
-		os.Remove(filepath.Join(d.DataDir, addressFile))
+// webSettings are those that run. While none do, they come from the file as far
+// as it can be read, or else from the last version that ran.
+func (d *daemon) webSettings() config.Web {
+	d.mu.Lock()
+	running := d.running
+	d.mu.Unlock()
+	if running != nil {
+		return running.Web
 	}
-}
-
-// AddressIn returns where the daemon that runs on a data folder listens.
-func AddressIn(dataDir string) (string, error) {
-	address, err := os.ReadFile(filepath.Join(dataDir, addressFile))
-	if os.IsNotExist(err) {
-		return "", fmt.Errorf("no gateway is running on %s", dataDir)
+	file, _ := d.store.Read()
+	for _, text := range [][]byte{file, d.store.Latest()} {
+		if cfg, err := d.store.Parse(text); err == nil && cfg.Web.Listen != "" {
+			return cfg.Web
+		}
 	}
-	return strings.TrimSpace(string(address)), err
+	defaults, _ := d.store.Parse(nil)
+	return defaults.Web
 }

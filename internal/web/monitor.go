@@ -1,7 +1,7 @@
 package web
 
 import (
-	"encoding/json"
+	"context"
 	"maps"
 	"net/http"
 	"slices"
@@ -17,50 +17,50 @@ import (
 
 // Health is the answer of /healthz.
 type Health struct {
-	// Status is "ok", "warning", or "paused" while nothing is taken in.
+	// Status is "ok", "warning", "paused" while the buffer takes nothing in, or "stopped" while no configuration runs.
 	Status   string           `json:"status"`
 	Warnings []health.Warning `json:"warnings"`
 }
 
-// healthz fails only while the intake is paused: a restart would cure no other warning.
-// Those who are not trusted learn the status and no more.
-func healthz(e *engine.Engine, trusted func(*http.Request) bool) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		status, err := e.Status(r.Context())
-		if err != nil {
-			http.Error(w, err.Error(), http.StatusServiceUnavailable)
-			return
-		}
-		answer, code := Health{Status: "ok", Warnings: []health.Warning{}}, http.StatusOK
-		if status.Paused {
+// healthz fails only while nothing is taken in: a restart would cure no other warning.
+// Strangers learn the status and no more.
+func (s *Server) healthz(w http.ResponseWriter, r *http.Request) {
+	answer, code := Health{Status: "ok", Warnings: []health.Warning{}}, http.StatusOK
+	switch status, err := s.status(r.Context()); {
+	case err != nil:
+		answer.Status, code = "stopped", http.StatusServiceUnavailable
+	case status.Paused || len(status.Warnings) > 0:
+		if answer.Status = "warning"; status.Paused {
 			answer.Status, code = "paused", http.StatusServiceUnavailable
-		} else if len(status.Warnings) > 0 {
-			answer.Status = "warning"
 		}
-		if trusted(r) {
+		if s.identify(r) != nil {
 			answer.Warnings = status.Warnings
 		}
-		w.Header().Set("Content-Type", "application/json")
-		w.WriteHeader(code)
-		_ = json.NewEncoder(w).Encode(answer) // a client that has left needs no answer
-	})
+	}
+	writeJSON(w, code, answer)
 }
 
 // metrics serves the status in Prometheus's text format.
-func metrics(e *engine.Engine) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		status, err := e.Status(r.Context())
-		if err != nil {
-			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+func (s *Server) metrics(w http.ResponseWriter, r *http.Request) {
+	status, err := s.status(r.Context())
+	if err != nil {
+		writeError(w, err)
+		return
+	}
+	w.Header().Set("Content-Type", string(expfmt.NewFormat(expfmt.TypeTextPlain)))
+	for _, family := range familiesOf(status) {
+		if _, err := expfmt.MetricFamilyToText(w, family); err != nil {
 			return
 		}
-		w.Header().Set("Content-Type", string(expfmt.NewFormat(expfmt.TypeTextPlain)))
-		for _, family := range familiesOf(status) {
-			if _, err := expfmt.MetricFamilyToText(w, family); err != nil {
-				return
-			}
-		}
-	})
+	}
+}
+
+func (s *Server) status(ctx context.Context) (engine.Status, error) {
+	e, err := s.engine()
+	if err != nil {
+		return engine.Status{}, err
+	}
+	return e.Status(ctx)
 }
 
 func familiesOf(status engine.Status) families {

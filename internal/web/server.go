@@ -1,76 +1,115 @@
-// Package web is the gateway's HTTP API, and a client for it.
+// Package web is the gateway's page and its HTTP API, and a client for that.
 package web
 
 import (
 	"context"
-	"encoding/json"
-	"net"
+	"log/slog"
 	"net/http"
-	"net/netip"
-	"strings"
+	"sync"
+	"sync/atomic"
 
+	"gateway/config"
 	"gateway/internal/engine"
+	"gateway/internal/web/access"
 )
 
-// Paths of the API.
-const (
-	statusPath  = "/api/status"
-	rejectsPath = "/api/rejects"
-	resendPath  = "/api/resend"
-	discardPath = "/api/discard"
-)
+// Options are what a Server shows and changes.
+type Options struct {
+	// Engine returns the running engine, or why nothing runs.
+	Engine  func() (*engine.Engine, error)
+	Store   *config.Store
+	Catalog config.Catalog
+	Access  *access.Keeper
+	Log     *slog.Logger
+	Logs    *Logs
+	DataDir string
+}
 
-// Handler serves the API of an engine.
-func Handler(e *engine.Engine) http.Handler {
-	mux := http.NewServeMux()
-	mux.Handle("GET "+statusPath, onThisBox(answer(e.Status)))
-	mux.Handle("GET "+rejectsPath, onThisBox(answer(e.Rejects)))
-	mux.Handle("POST "+resendPath, onThisBox(amend(e.Resend)))
-	mux.Handle("POST "+discardPath, onThisBox(amend(e.Discard)))
-	mux.Handle("GET /metrics", onThisBox(metrics(e)))
-	mux.Handle("GET /healthz", healthz(e, isFromThisBox))
-	return http.NewCrossOriginProtection().Handler(mux)
+// Server serves the page and the API.
+type Server struct {
+	Options
+	hosts atomic.Pointer[[]string]
+	// handler is built at the first request, since many gateways never get one.
+	handler func() http.Handler
+}
+
+// NewServer makes a server that does not listen yet.
+func NewServer(options Options) *Server {
+	s := &Server{Options: options}
+	s.hosts.Store(&[]string{})
+	s.handler = sync.OnceValue(s.newHandler)
+	return s
+}
+
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.handler().ServeHTTP(w, r) }
+
+// openRoutes are all that a stranger gets.
+func (s *Server) openRoutes() map[string]http.Handler {
+	return map[string]http.Handler{
+		"GET /healthz":    http.HandlerFunc(s.healthz),
+		"POST /api/login": endpoint(s.logIn),
+	}
+}
+
+// routes need a session or a token.
+func (s *Server) routes() map[string]http.Handler {
+	return map[string]http.Handler{
+		"GET /api/status":   fromEngine(s, (*engine.Engine).Status),
+		"GET /api/rejects":  fromEngine(s, (*engine.Engine).Rejects),
+		"GET /api/logs":     endpoint(s.logs),
+		"GET /metrics":      http.HandlerFunc(s.metrics),
+		"POST /api/resend":  s.amend((*engine.Engine).Resend),
+		"POST /api/discard": s.amend((*engine.Engine).Discard),
+
+		"POST /api/logout":          endpoint(s.logOut),
+		"PUT /api/password":         endpoint(s.changePassword),
+		"GET /api/tokens":           endpoint(s.tokens),
+		"POST /api/tokens":          endpoint(s.createToken),
+		"DELETE /api/tokens/{name}": endpoint(s.revokeToken),
+	}
+}
+
+func (s *Server) newHandler() http.Handler {
+	open, closed := http.NewServeMux(), http.NewServeMux()
+	for pattern, handler := range s.routes() {
+		closed.Handle(pattern, handler)
+	}
+	for pattern, handler := range s.openRoutes() {
+		open.Handle(pattern, handler)
+	}
+	open.Handle("/", s.membersOnly(closed))
+	return s.guard(open)
+}
+
+func fromEngine[T any](s *Server, get func(*engine.Engine, context.Context) (T, error)) http.Handler {
+	return endpoint(func(c call, _ nothing) (result T, err error) {
+		e, err := s.engine()
+		if err != nil {
+			return result, err
+		}
+		return get(e, c.Context())
+	})
 }
 
 // amend changes the backlog of the sink that the query names, and answers with the number of events.
-func amend(change func(context.Context, string) (int, error)) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		answer(func(ctx context.Context) (int, error) { return change(ctx, r.URL.Query().Get("sink")) }).ServeHTTP(w, r)
-	})
-}
-
-func answer[T any](get func(context.Context) (T, error)) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		result, err := get(r.Context())
+func (s *Server) amend(change func(*engine.Engine, context.Context, string) (int, error)) http.Handler {
+	return endpoint(func(c call, _ nothing) (int, error) {
+		e, err := s.engine()
 		if err != nil {
-			http.Error(w, err.Error(), http.StatusServiceUnavailable)
-			return
+			return 0, err
 		}
-		w.Header().Set("Content-Type", "application/json")
-		w.Header().Set("X-Content-Type-Options", "nosniff")
-		_ = json.NewEncoder(w).Encode(result) // a client that has left needs no answer
+		count, err := change(e, c.Context(), c.URL.Query().Get("sink"))
+		if err != nil {
+			return count, badRequest("%v", err)
+		}
+		return count, nil
 	})
 }
 
-// onThisBox refuses other machines, since answers hold plant data and there is
-// no login, and foreign host names, which a web page could point at this box.
-func onThisBox(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if !isFromThisBox(r) {
-			http.Error(w, "this is answered only on the gateway's own box, at its address or at localhost", http.StatusForbidden)
-			return
-		}
-		next.ServeHTTP(w, r)
-	})
-}
-
-func isFromThisBox(r *http.Request) bool {
-	peer, _ := netip.ParseAddrPort(r.RemoteAddr)
-	local, _ := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
-	host, _, err := net.SplitHostPort(r.Host)
+func (s *Server) engine() (*engine.Engine, error) {
+	e, err := s.Engine()
 	if err != nil {
-		host = strings.Trim(r.Host, "[]")
+		return nil, failure{http.StatusServiceUnavailable, "nothing is being collected, because the configuration cannot run:\n" + err.Error()}
 	}
-	sameBox := peer.Addr().IsLoopback() || local != nil && local.AddrPort().Addr().Unmap() == peer.Addr().Unmap()
-	return sameBox && (host == "localhost" || net.ParseIP(host) != nil)
+	return e, nil
 }

@@ -156,7 +156,7 @@ func (d *Decoder) message(payload []byte) error {
 	if len(payload) > MaxMessageSize {
 		return errTooLong
 	}
-	if d.format == formatSparkplug || d.sparkplug != nil && d.topic.sparkplug {
+	if d.sparkplug != nil && d.topic.address != nil {
 		return d.sparkplugMessage(payload)
 	}
 	// Firmware written in C often sends a string's closing zero too.

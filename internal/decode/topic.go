@@ -92,10 +92,11 @@ func (p pattern) fieldCount() (count int) {
 
 // topic is what one topic adds to its messages.
 type topic struct {
-	text      string
-	fields    []topicField
-	name      string // of a bare value
-	sparkplug bool
+	text   string
+	fields []topicField
+	name   string // of a bare value
+	// address is set for a topic that is to be read as Sparkplug B.
+	address *address
 }
 
 type topicField struct {
@@ -166,7 +167,10 @@ func (t *topics) resolve(text string, b *builder) *topic {
 	// The caller's string may share its memory with a payload.
 	text = strings.Clone(text)
 	levels := strings.Split(strings.ToValidUTF8(text, "\uFFFD"), "/")
-	made := &topic{text: text, sparkplug: levels[0] == sparkplugNamespace}
+	made := &topic{text: text}
+	if levels[0] == sparkplugNamespace || b.settings.Format == formatSparkplug {
+		made.address = parseAddress(levels)
+	}
 	p := pattern{nameFrom: len(levels) - 1}
 	if i := slices.IndexFunc(t.patterns, func(p pattern) bool { return p.matches(levels) }); i >= 0 {
 		p = t.patterns[i]

@@ -32,7 +32,7 @@ func (r *Reader) checkTimeColumns() error {
 		names = append(names, c.path)
 	}
 	for _, wanted := range []string{d.settings.Time, d.settings.Date} {
-		if wanted != "" && !slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, wanted) }) {
+		if wanted != "" && !d.settings.standIn && !slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, wanted) }) {
 			return fmt.Errorf("there is no column %q for the time%s", wanted, suggest.Hint(wanted, names))
 		}
 	}
@@ -70,14 +70,30 @@ func (r *Reader) settleTime() {
 	d.settings, d.health, d.advice = chosen, reporter, 0
 	if len(trial.events) > 0 {
 		first := &trial.events[0]
-		if chosen.Time == "" && first.Time == event.NoTime {
+		switch {
+		case first.Time != event.NoTime:
+		case chosen.Time == "":
 			d.settings.Time, d.settings.Date = r.obviousTime(first)
+		case chosen.standIn && spelling(first, chosen.Time) == "":
+			r.useOtherTime(first)
 		}
 		d.times.judgeNumber(spelling(first, d.settings.Time))
 		// A row of units may stand between the header and the first reading.
 		r.timeSettled = d.settings.Time != "" || r.framing != csvRows || countNames(d.table.cells) < filled(d.table.cells)
 	}
 	r.forgetColumns()
+}
+
+// useOtherTime lets a recording of events, whose time is called `time` by then, stand in for a source's messages.
+func (r *Reader) useOtherTime(first *event.Event) {
+	d := r.decoder
+	chosen := d.times
+	d.times.format, d.times.unit, d.times.layout = "", 0, false
+	if timeField, dateField := r.obviousTime(first); timeField != "" {
+		d.settings.Time, d.settings.Date = timeField, dateField
+	} else {
+		d.times = chosen
+	}
 }
 
 func (r *Reader) forgetColumns() {

@@ -22,6 +22,9 @@ type Settings struct {
 	DropBad     bool   `setting:"drop_bad" doc:"Sets a labelled reading's value aside if its quality is false, 0 or bad."`
 
 	TableSettings
+
+	// standIn marks the settings of messages that are used for a file.
+	standIn bool
 }
 
 // TableSettings are the settings that a lookup table has too.
@@ -37,10 +40,10 @@ type TableSettings struct {
 func (s *Settings) Decoding() *Settings { return s }
 
 // ForFile returns the settings for a file that stands in for a source's messages.
-// Such a file may well have another format than they have.
+// Such a file may well have another format, and another time field.
 func (s *Settings) ForFile() Settings {
 	copied := *s
-	copied.Format = formatAuto
+	copied.Format, copied.standIn = formatAuto, true
 	return copied
 }
 

@@ -3,7 +3,9 @@
 package replay
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -29,20 +31,23 @@ type Options struct {
 	Inputs map[string]string
 	// Emit gets each result, which is valid only during the call.
 	Emit func(*event.Event)
+	// Progress, if set, is called very often.
+	Progress func(Progress)
 }
 
-// Result is the account of a replay.
-type Result struct {
-	Ledger   *ledger.Ledger
-	Warnings []health.Warning
+// Progress is how far a replay has come.
+type Progress struct {
+	Records int64
+	// Size is that of all files in bytes, or 0 if it is not known.
+	Read, Size int64
 }
 
-// Run replays all that feeds options.Show.
+// Run replays all that feeds options.Show. Once it has started, the result is of use even beside an error.
 func Run(ctx context.Context, cfg *config.Config, options Options) (Result, error) {
 	if !slices.Contains(cfg.Streams(), options.Show) && cfg.Err() == nil {
 		return Result{}, fmt.Errorf("there is no source or pipeline called %q%s", options.Show, suggest.Hint(options.Show, cfg.Streams()))
 	}
-	r := replay{cfg: cfg, inputs: options.Inputs, health: health.NewBoard(slog.New(slog.DiscardHandler), cfg.Redact)}
+	r := replay{Options: options, cfg: cfg, health: health.NewBoard(slog.New(slog.DiscardHandler), cfg.Redact)}
 	result := Result{Ledger: ledger.New()}
 	pipelines := flow.Build(cfg, flow.Options{
 		Ledger: result.Ledger, Health: r.health, Recorded: func(string) bool { return true },
@@ -50,21 +55,32 @@ func Run(ctx context.Context, cfg *config.Config, options Options) (Result, erro
 	})
 	defer r.close()
 	if err := r.open(pipelines); err != nil {
-		return result, err
+		return Result{}, err
 	}
 	err := r.play(ctx)
 	pipelines.Drain()
+	for _, source := range r.sources {
+		result.parts, err = append(result.parts, flow.SourcePart+source.Name), cmp.Or(err, result.unusable(source.Name))
+	}
+	for _, step := range pipelines.Steps() {
+		result.parts = append(result.parts, step.Part)
+	}
 	result.Warnings = r.health.Warnings()
 	return result, err
 }
 
 type replay struct {
+	Options
 	cfg     *config.Config
-	inputs  map[string]string
 	health  *health.Board
-	sources []*flow.Source
+	sources []input
 	tracks  []*playback.Track
-	endless []bool
+}
+
+// input is a source that is being replayed.
+type input struct {
+	*flow.Source
+	endless, untimed bool
 }
 
 func (r *replay) open(pipelines *flow.Flow) error {
@@ -72,7 +88,13 @@ func (r *replay) open(pipelines *flow.Flow) error {
 		return err
 	}
 	names := r.cfg.Streams()[:len(r.cfg.Sources)]
-	for name := range r.inputs {
+	piped := 0
+	for name, path := range r.Inputs {
+		if path == file.StandardInput {
+			if piped++; piped > 1 {
+				return errors.New("--input: only one source can read standard input")
+			}
+		}
 		if !slices.Contains(names, name) {
 			return fmt.Errorf("--input: there is no source called %q%s", name, suggest.Hint(name, names))
 		}
@@ -93,7 +115,7 @@ func (r *replay) open(pipelines *flow.Flow) error {
 		if err != nil {
 			return fmt.Errorf("source %s: %w", source.Name, err)
 		}
-		r.sources, r.tracks, r.endless = append(r.sources, source), append(r.tracks, &playback.Track{Tape: tape}), append(r.endless, endless)
+		r.sources, r.tracks = append(r.sources, input{Source: source, endless: endless}), append(r.tracks, &playback.Track{Tape: tape})
 	}
 	return nil
 }
@@ -103,7 +125,7 @@ func (r *replay) recording(source *config.Source) (connectors.Recording, error) 
 		Gateway: string(r.cfg.Name), Name: source.Name, Zone: r.cfg.Zone(),
 		Health: r.health.Part(flow.SourcePart + source.Name), Notes: &connectors.Notes{},
 	}
-	if path, given := r.inputs[source.Name]; given {
+	if path, given := r.Inputs[source.Name]; given {
 		var decoding *decode.Settings
 		if settings, ok := source.Settings.(interface{ Decoding() *decode.Settings }); ok {
 			decoding = settings.Decoding()
@@ -119,19 +141,24 @@ func (r *replay) recording(source *config.Source) (connectors.Recording, error) 
 	return nil, fmt.Errorf("source %[1]s is of type %[2]s, and a replay uses no network; give it a recording with --input %[1]s=FILE", source.Name, source.Kind.Name)
 }
 
-// cancelEvery is how many messages are played between two looks at the context.
-const cancelEvery = 1024
+// reviewEvery is how many messages are played between two looks at the context, the progress and `limit`.
+const reviewEvery = 256
 
 func (r *replay) play(ctx context.Context) error {
-	for played := 0; played%cancelEvery != 0 || ctx.Err() == nil; played++ {
+	for played := int64(0); ; {
 		i, message := playback.Next(r.tracks)
 		if i < 0 {
-			return nil
+			return context.Cause(ctx)
 		}
-		source, track := r.sources[i], r.tracks[i]
+		source, track := &r.sources[i], r.tracks[i]
 		if message != nil {
-			if source.Take(message); r.endless[i] && !source.Wanted() {
+			played++
+			review := played%reviewEvery == 0
+			if r.take(source, message); (source.endless || review) && !source.Wanted() {
 				track.Stopped = io.EOF
+			}
+			if review && r.review(ctx, played) != nil {
+				return context.Cause(ctx)
 			}
 		}
 		if track.AtEnd() {
@@ -139,6 +166,31 @@ func (r *replay) play(ctx context.Context) error {
 		} else if track.Stopped != nil {
 			return fmt.Errorf("source %s: %w", source.Name, track.Stopped)
 		}
+	}
+}
+
+func (r *replay) take(source *input, message *connectors.Message) {
+	if message.Event != nil && message.Event.Time == event.NoTime && !source.untimed {
+		source.untimed = true
+		r.health.Part(flow.SourcePart+source.Name).Warn("no time",
+			"records without a time are numbered, a nanosecond apart from 1970 on; if a field holds their time, name it with `time`")
+	}
+	source.Take(message)
+}
+
+func (r *replay) review(ctx context.Context, played int64) error {
+	if r.Progress != nil {
+		progress, sized := Progress{Records: played}, true
+		for _, track := range r.tracks {
+			if tape, ok := track.Tape.(interface{ Progress() (read, size int64) }); ok {
+				read, size := tape.Progress()
+				progress.Read, progress.Size, sized = progress.Read+read, progress.Size+size, sized && size >= read
+			}
+		}
+		if !sized {
+			progress.Size = 0
+		}
+		r.Progress(progress)
 	}
 	return ctx.Err()
 }

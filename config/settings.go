@@ -6,12 +6,9 @@ import (
 	"net"
 	"regexp"
 	"strconv"
-	"strings"
 	"time"
 	_ "time/tzdata" // a box may have no zone files
 	"unicode/utf8"
-
-	"github.com/dustin/go-humanize"
 
 	"gateway/internal/spec"
 )
@@ -36,23 +33,8 @@ type Web struct {
 
 // Buffer is the `buffer` setting.
 type Buffer struct {
-	Quota    Size   `setting:"quota" doc:"The most that the buffer may take, such as 500MB. By default it may take most of the free space."`
-	WhenFull string `setting:"when_full" default:"pause" choices:"pause,drop_oldest" doc:"Whether a full buffer pauses the intake, or makes room by deleting the oldest undelivered events."`
-}
-
-// Size is a quota in bytes.
-type Size int64
-
-const leastQuota, mostQuota = 1_000_000, 1 << 50
-
-// UnmarshalText reads a size such as 500MB or 2GiB.
-func (s *Size) UnmarshalText(text []byte) error {
-	bytes, err := humanize.ParseBytes(string(text))
-	if err != nil || bytes < leastQuota || bytes > mostQuota || strings.Contains(string(text), ",") {
-		return errors.New("write a size of at least 1MB, like 500MB or 1.5GB")
-	}
-	*s = Size(bytes)
-	return nil
+	Quota    spec.Size `setting:"quota" doc:"The most that the buffer may take, such as 500MB. By default it may take most of the free space."`
+	WhenFull string    `setting:"when_full" default:"pause" choices:"pause,drop_oldest" doc:"Whether a full buffer pauses the intake, or makes room by deleting the oldest undelivered events."`
 }
 
 // Limits is the `limits` setting.

@@ -27,3 +27,14 @@ func Poll(ctx context.Context, intake Intake, every time.Duration, read func(con
 		}
 	}
 }
+
+// Pause waits for as long as a device needs, unless ctx ends first.
+func Pause(ctx context.Context, duration time.Duration) error {
+	if duration > 0 {
+		select {
+		case <-time.After(duration):
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err()
+}

@@ -6,9 +6,15 @@ import (
 	"gateway/connectors"
 	"gateway/connectors/aas"
 	"gateway/connectors/file"
+	"gateway/connectors/filesink"
+	"gateway/connectors/gpio"
 	"gateway/connectors/heartbeat"
+	"gateway/connectors/http"
+	"gateway/connectors/i2c"
 	"gateway/connectors/influxdb"
+	"gateway/connectors/modbus"
 	"gateway/connectors/mqtt"
+	"gateway/connectors/spi"
 	"gateway/ml"
 	"gateway/processing"
 )
@@ -19,6 +25,11 @@ var Sources = []connectors.SourceKind{
 	aas.Source,
 	file.Source,
 	heartbeat.Source,
+	modbus.Source,
+	http.Source,
+	gpio.Source,
+	i2c.Source,
+	spi.Source,
 }
 
 // Steps are the kinds of step.
@@ -58,4 +69,7 @@ var Sinks = []connectors.SinkKind{
 	aas.ServerSink,
 	influxdb.Sink,
 	mqtt.Sink,
+	http.Sink,
+	filesink.Sink,
+	gpio.Sink,
 }

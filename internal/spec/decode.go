@@ -137,10 +137,6 @@ func (d *decoder) fallback(field reflect.Value, s setting) {
 
 func unknown(child *Node, names []string) string {
 	name := child.Key.Written
-	// `{token:abc}` is one key, whose tail may be a secret.
-	if before, _, glued := strings.Cut(name, ":"); glued {
-		return `"` + before + `:…"; put a space after the colon`
-	}
 	if base, ok := strings.CutSuffix(name, "_file"); ok && slices.Contains(names, base) {
 		return `"` + name + `"; write ` + base + ": ${file:PATH}"
 	}

@@ -73,7 +73,8 @@ var (
 
 // Parse reads one YAML document. With a nil resolver, variables stay as written.
 func Parse(text []byte, resolve Resolver) (*Node, []Mistake) {
-	tokens := lexer.Tokenize(variable.ReplaceAllString(string(text), "$$"+openMark+"${1}"+closeMark))
+	// Without a last line break the lexer drops a tag at the end.
+	tokens := lexer.Tokenize(variable.ReplaceAllString(string(text), "$$"+openMark+"${1}"+closeMark) + "\n")
 	if mistakes := checkTokens(tokens); len(mistakes) > 0 {
 		return nil, mistakes
 	}
@@ -99,19 +100,25 @@ func Parse(text []byte, resolve Resolver) (*Node, []Mistake) {
 // checkTokens finds what the parser would misread, or take long to refuse.
 func checkTokens(tokens token.Tokens) []Mistake {
 	var mistakes []Mistake
-	depth := 0
+	brackets, dashes := 0, 0
 	for _, t := range tokens {
+		if t.Prev != nil && t.Prev.Position.Line != t.Position.Line {
+			dashes = 0
+		}
 		switch t.Type {
 		case token.TagType:
 			if t.Value != "!!str" {
 				mistakes = append(mistakes, at(t).Mistakef("YAML reads %s as a tag; put the whole expression in quotes", t.Value))
 			}
 		case token.SequenceStartType, token.MappingStartType:
-			if depth++; depth > maxDepth {
-				return append(mistakes, at(t).Mistakef("nested more than %d levels deep", maxDepth))
-			}
+			brackets++
+		case token.SequenceEntryType, token.MappingKeyType:
+			dashes++
 		case token.SequenceEndType, token.MappingEndType:
-			depth--
+			brackets--
+		}
+		if brackets+dashes > maxDepth {
+			return append(mistakes, at(t).Mistakef("nested more than %d levels deep", maxDepth))
 		}
 	}
 	return mistakes
@@ -195,6 +202,9 @@ func (c *converter) fillMapping(node *Node, from *ast.MappingNode, depth int) {
 		}
 		seen[value.Key.Text] = value.Key
 		node.Children = append(node.Children, value)
+	}
+	if len(node.Children) > 0 {
+		node.Line, node.Column = node.Children[0].Key.Line, node.Children[0].Key.Column
 	}
 	for _, value := range inherited {
 		if value.Key != nil && seen[value.Key.Text] == nil {

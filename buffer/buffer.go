@@ -30,9 +30,13 @@ type Buffer struct {
 	// rotate makes the next commit begin a new file.
 	rotate     bool
 	newestSize int64
-	// spoiled says that a reader has found damage in the newest file, which can be set aside only once it is left.
+	// highest is the highest number that a file has had.
+	highest uint64
+	// spoiled says that the newest file is damaged. It is set aside once it is left.
 	spoiled atomic.Bool
-	packer  packer
+	// foundDamage says that damage was found since FoundDamage was last asked.
+	foundDamage atomic.Bool
+	packer      packer
 
 	mu       sync.RWMutex
 	index    index
@@ -46,21 +50,35 @@ type Buffer struct {
 // Open locks a data folder, creating it if need be, and finds its last commit.
 func Open(dir string) (*Buffer, error) {
 	b := &Buffer{SegmentSize: LargestSegment, dir: dir, rotate: true, changed: make(chan struct{}), index: index{streams: map[string]stream{}}}
-	if err := b.openFolder(); err != nil {
+	err := b.openFolder()
+	if err == nil {
+		err = b.findLastCommit()
+	}
+	if err != nil {
 		return nil, errors.Join(err, b.Close())
 	}
+	return b, nil
+}
+
+func (b *Buffer) findLastCommit() error {
 	for _, s := range slices.Backward(slices.Clone(b.segments)) {
 		last, err := b.lastIndex(s.number)
-		if err == nil {
-			b.index = last
-			b.deleteUnneeded(last)
-			break
+		if err != nil {
+			if err := b.setAside(s.number, err); err != nil {
+				return err
+			}
+			continue
 		}
-		if err := b.setAside(s.number, err); err != nil {
-			return nil, errors.Join(err, b.Close())
+		b.checkHeads(s.number)
+		// A process that was killed may have left this commit in the page cache, where a power cut would undo it.
+		if err := errors.Join(syncPath(b.path(s.number)), syncPath(b.dir)); err != nil {
+			return err
 		}
+		b.index = last
+		b.deleteUnneeded(last)
+		break
 	}
-	return b, nil
+	return nil
 }
 
 // ID is random, and stays the same for as long as the folder does.
@@ -69,7 +87,7 @@ func (b *Buffer) ID() string { return b.id }
 // Close releases the folder. No reader may be at work.
 func (b *Buffer) Close() error {
 	var err error
-	if b.newest != nil {
+	if b.newest != nil && !b.spoiled.Load() {
 		err = b.newest.Close()
 	}
 	if b.lock != nil {
@@ -99,8 +117,7 @@ type Position struct {
 func (b *Buffer) Commit(batches map[string]Batch, positions map[string]Position) error {
 	number := b.index.segment
 	if b.rotate = b.willRotate(); b.rotate {
-		b.spoiled.Store(false)
-		number = b.nextNumber()
+		number = b.highest + 1
 	}
 	next := b.index.after(number, batches, positions)
 	records := b.packer.pack(b.index, next, batches)
@@ -110,7 +127,7 @@ func (b *Buffer) Commit(batches map[string]Batch, positions map[string]Position)
 		b.rotate = true
 		return fmt.Errorf("cannot write to %s: %w", b.dir, err)
 	}
-	b.rotate, b.newestSize = false, size
+	b.rotate, b.newestSize, b.highest = false, size, number
 	b.publish(next, db, size)
 	return nil
 }
@@ -119,23 +136,11 @@ func (b *Buffer) willRotate() bool {
 	return b.rotate || b.spoiled.Load() || b.newestSize >= b.SegmentSize
 }
 
-func (b *Buffer) nextNumber() uint64 {
-	b.mu.RLock()
-	defer b.mu.RUnlock()
-	number := b.index.segment
-	if len(b.segments) > 0 {
-		number = max(number, b.segments[len(b.segments)-1].number)
-	}
-	return number + 1
-}
-
 func (b *Buffer) publish(next index, db *bolt.DB, size int64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if db != b.newest {
-		if b.newest != nil {
-			_ = b.newest.Close() // all of it is synced
-		}
+		b.leaveNewest()
 		b.newest, b.segments = db, append(b.segments, segment{number: next.segment})
 	}
 	b.segments[len(b.segments)-1].size = size
@@ -146,6 +151,16 @@ func (b *Buffer) publish(next index, db *bolt.DB, size int64) {
 	}
 	close(b.changed)
 	b.changed = make(chan struct{})
+}
+
+func (b *Buffer) leaveNewest() {
+	if b.spoiled.Swap(false) {
+		// After a memory fault bbolt may never release its locks.
+		go b.newest.Close()              //nolint:errcheck // the file is given up
+		_ = b.moveAside(b.index.segment) // if it stays, reading it finds the damage again
+	} else if b.newest != nil {
+		_ = b.newest.Close() // all of it is synced
+	}
 }
 
 func (b *Buffer) deleteUnneeded(x index) {

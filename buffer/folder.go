@@ -7,7 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
+	"regexp"
 	"strconv"
 	"strings"
 	"syscall"
@@ -23,6 +23,8 @@ const (
 )
 
 const idLength = 10
+
+var validID = regexp.MustCompile(`^[a-z0-9]+$`)
 
 func (b *Buffer) path(segment uint64) string {
 	return filepath.Join(b.dir, fmt.Sprintf("%010d%s", segment, segmentSuffix))
@@ -61,9 +63,9 @@ func (b *Buffer) listSegments() error {
 		case err != nil:
 			return err
 		case "."+suffix == segmentSuffix:
-			b.segments = append(b.segments, segment{number, info.Size()})
+			b.segments, b.highest = append(b.segments, segment{number, info.Size()}), max(b.highest, number)
 		case "."+suffix == segmentSuffix+damagedSuffix:
-			b.damaged = append(b.damaged, filepath.Join(b.dir, entry.Name()))
+			b.damaged, b.highest = append(b.damaged, filepath.Join(b.dir, entry.Name())), max(b.highest, number)
 		case "."+suffix == segmentSuffix+unfinishedSuffix:
 			if err := os.Remove(filepath.Join(b.dir, entry.Name())); err != nil {
 				return err
@@ -76,7 +78,7 @@ func (b *Buffer) listSegments() error {
 func (b *Buffer) loadID() error {
 	path := filepath.Join(b.dir, idFile)
 	stored, err := os.ReadFile(path)
-	if b.id = strings.TrimSpace(string(stored)); b.id != "" || err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if b.id = strings.TrimSpace(string(stored)); validID.MatchString(b.id) || err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	b.id = strings.ToLower(rand.Text()[:idLength])
@@ -101,38 +103,4 @@ func syncPath(path string) error {
 	}
 	defer file.Close()
 	return file.Sync()
-}
-
-// setAside takes a damaged file out of the buffer. Any other cause is returned, since it may pass.
-func (b *Buffer) setAside(number uint64, cause error) error {
-	if !errors.Is(cause, errDamaged) {
-		return cause
-	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.newest != nil && number == b.index.segment {
-		b.spoiled.Store(true)
-		return fmt.Errorf("%s: %w", b.path(number), cause)
-	}
-	i := slices.IndexFunc(b.segments, func(s segment) bool { return s.number == number })
-	if i < 0 {
-		return nil
-	}
-	aside := b.path(number) + damagedSuffix
-	if err := os.Rename(b.path(number), aside); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	b.segments, b.damaged = slices.Delete(b.segments, i, i+1), append(b.damaged, aside)
-	return nil
-}
-
-// Damaged lists the files that were set aside, until somebody deletes them.
-func (b *Buffer) Damaged() []string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.damaged = slices.DeleteFunc(b.damaged, func(path string) bool {
-		_, err := os.Stat(path)
-		return errors.Is(err, fs.ErrNotExist)
-	})
-	return slices.Clone(b.damaged)
 }

@@ -9,7 +9,6 @@ import (
 
 // index says where every stream stands. Each commit stores a whole one, so the last commit is all that opening reads.
 type index struct {
-	commit  uint64
 	segment uint64
 	streams map[string]stream
 }
@@ -31,7 +30,7 @@ func (s stream) backlog() uint64 { return s.end - s.done.Item }
 
 // after returns the index of the next commit, which goes into the given file.
 func (x index) after(segment uint64, batches map[string]Batch, positions map[string]Position) index {
-	next := index{commit: x.commit + 1, segment: segment, streams: maps.Clone(x.streams)}
+	next := index{segment: segment, streams: maps.Clone(x.streams)}
 	for name, position := range positions {
 		next.streams[name] = next.streams[name].movedTo(position)
 	}
@@ -97,7 +96,6 @@ func (x index) needsSameFiles(before index) bool {
 }
 
 func (x index) save(w *codec.Writer) {
-	w.Uint(x.commit)
 	w.Uint(x.segment)
 	w.Len(len(x.streams))
 	for name, s := range x.streams {
@@ -114,7 +112,7 @@ func (x index) save(w *codec.Writer) {
 }
 
 func loadIndex(r *codec.Reader) (index, error) {
-	x := index{commit: r.Uint(), segment: r.Uint(), streams: map[string]stream{}}
+	x := index{segment: r.Uint(), streams: map[string]stream{}}
 	for range r.Len() {
 		name := r.Text()
 		s := stream{done: Position{Item: r.Uint(), Segment: r.Uint()}, end: r.Uint()}

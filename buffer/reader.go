@@ -1,7 +1,7 @@
 package buffer
 
 import (
-	"encoding/binary"
+	"errors"
 	"slices"
 
 	"github.com/klauspost/compress/s2"
@@ -24,9 +24,10 @@ type Reader struct {
 	name   string
 	key    []byte
 	// item, segment and commit are where reading goes on.
-	item, segment, commit uint64
-	records               []Record
-	memory                []byte
+	item, segment uint64
+	commit        int
+	records       []Record
+	memory        []byte
 }
 
 // Reader starts at the stream's committed position, which it also returns. That may lie within the first record.
@@ -34,7 +35,7 @@ func (b *Buffer) Reader(name string) (*Reader, Position) {
 	b.mu.RLock()
 	defer b.mu.RUnlock()
 	done := b.index.streams[name].done
-	return &Reader{buffer: b, name: name, key: []byte(streamPrefix + name), item: done.Item, segment: done.Segment}, done
+	return &Reader{buffer: b, name: name, key: []byte(streamPrefix + name), item: done.Item, segment: done.Segment, commit: firstCommit}, done
 }
 
 // Ready returns a channel that is closed at the next commit, or nil if there is something to read now.
@@ -58,11 +59,11 @@ func (r *Reader) Next(items, bytes int) ([]Record, error) {
 	for r.item < s.end && len(r.records) == 0 {
 		segment, found := s.fileFrom(r.segment)
 		if !found {
-			r.item, r.segment = s.end, newest
+			r.item, r.segment, r.commit = s.end, newest, firstCommit
 			return append(r.records, Record{First: s.end, Segment: newest}), nil
 		}
 		if segment != r.segment {
-			r.segment, r.commit = segment, 0
+			r.segment, r.commit = segment, firstCommit
 		}
 		err := r.buffer.view(segment, func(tx *bolt.Tx) error { return r.read(tx, s.end, items, bytes) })
 		if len(r.records) > 0 {
@@ -73,29 +74,27 @@ func (r *Reader) Next(items, bytes int) ([]Record, error) {
 				return nil, err
 			}
 		}
-		r.segment, r.commit = segment+1, 0
+		r.segment, r.commit = segment+1, firstCommit
 	}
 	return r.records, nil
 }
 
 // read collects records from one file. Those from end on are not known to be synced yet.
 func (r *Reader) read(tx *bolt.Tx, end uint64, items, bytes int) error {
-	cursor := tx.Cursor()
-	for key, _ := cursor.Seek(commitKey(r.commit)); key != nil && r.item < end && items > 0 && bytes > 0; key, _ = cursor.Next() {
-		if value := tx.Bucket(key).Get(r.key); value != nil {
-			content, err := verified(value)
-			if err != nil {
+	for ; r.commit <= tx.ID() && r.item < end && items > 0 && bytes > 0; r.commit++ {
+		content, err := verified(tx.Bucket(commitKey(r.commit)), r.key)
+		if errors.Is(err, errMissing) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		record := Record{First: content.Uint(), Items: int(content.Uint()), Segment: r.segment}
+		if past := record.First + uint64(record.Items); past > r.item {
+			if record.Data, err = r.unpack(content.Rest()); err != nil {
 				return err
 			}
-			record := Record{First: content.Uint(), Items: int(content.Uint()), Segment: r.segment}
-			if past := record.First + uint64(record.Items); past > r.item {
-				if record.Data, err = r.unpack(content.Rest()); err != nil {
-					return err
-				}
-				r.records, r.item, items, bytes = append(r.records, record), past, items-record.Items, bytes-len(record.Data)
-			}
+			r.records, r.item, items, bytes = append(r.records, record), past, items-record.Items, bytes-len(record.Data)
 		}
-		r.commit = binary.BigEndian.Uint64(key) + 1
 	}
 	return nil
 }

@@ -7,21 +7,25 @@ import (
 	"slices"
 
 	"github.com/klauspost/compress/s2"
+	bolt "go.etcd.io/bbolt"
 
 	"gateway/internal/codec"
 )
 
-// A commit is a bucket of its own, named by its number, since bbolt would
-// rewrite large values whenever a neighbour is added to their page. It holds
-// the index, and a record for each batch. Every value ends in a checksum.
+// A commit is a bucket of its own, since bbolt would rewrite large values
+// whenever a neighbour is added to their page. It is named by bbolt's number of
+// the transaction, so that a missing one is noticed. It holds the index, and a
+// record for each batch. Every value ends in a checksum of itself and its key.
 const (
 	indexKey     = "index"
 	streamPrefix = "stream "
+	firstCommit  = 2
 )
 
 var (
 	castagnoli  = crc32.MakeTable(crc32.Castagnoli)
 	errChecksum = errors.New("a checksum is wrong")
+	errMissing  = errors.New("a record is missing")
 )
 
 type record struct {
@@ -60,17 +64,32 @@ func (p *packer) add(key string, write func(*codec.Writer)) {
 	r := &p.records[len(p.records)-1]
 	w := codec.Writer{Data: reusable(r.value)}
 	write(&w)
-	w.Uint32(crc32.Checksum(w.Data, castagnoli))
-	r.key, r.value = append(r.key[:0], key...), w.Data
+	r.key = append(r.key[:0], key...)
+	r.value = sealed(r.key, w.Data)
 }
 
-// verified returns a value without its checksum.
-func verified(value []byte) (*codec.Reader, error) {
+func checksum(key, content []byte) uint32 {
+	return crc32.Update(crc32.Checksum(key, castagnoli), castagnoli, content)
+}
+
+func sealed(key, content []byte) []byte {
+	return binary.LittleEndian.AppendUint32(content, checksum(key, content))
+}
+
+// verified returns the value of a key without its checksum, or errMissing.
+func verified(bucket *bolt.Bucket, key []byte) (*codec.Reader, error) {
+	if bucket == nil {
+		return nil, errDamaged
+	}
+	value := bucket.Get(key)
+	if value == nil {
+		return nil, errMissing
+	}
 	size := len(value) - crc32.Size
-	if size < 0 || binary.LittleEndian.Uint32(value[size:]) != crc32.Checksum(value[:size], castagnoli) {
+	if size < 0 || binary.LittleEndian.Uint32(value[size:]) != checksum(key, value[:size]) {
 		return nil, errChecksum
 	}
 	return codec.NewReader(value[:size]), nil
 }
 
-func commitKey(commit uint64) []byte { return binary.BigEndian.AppendUint64(nil, commit) }
+func commitKey(commit int) []byte { return binary.BigEndian.AppendUint32(nil, uint32(commit)) }

@@ -3,16 +3,10 @@ package buffer
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"runtime/debug"
-	"strconv"
-	"syscall"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
-
-	"gateway/internal/codec"
 )
 
 // Format is the version of all that is stored. A release that changes it still reads the earlier ones.
@@ -24,10 +18,11 @@ var (
 	formatKey   = []byte("format")
 )
 
+// pageSize is the same on every kernel, since each commit writes several whole pages.
+const pageSize = 4096
+
 // growthSteps is how often a file grows, each time with a sync of its own.
 const growthSteps = 8
-
-var errDamaged = errors.New("it is damaged")
 
 type segment struct {
 	number uint64
@@ -39,7 +34,7 @@ func (b *Buffer) write(next index, records []record) (db *bolt.DB, size int64, e
 	db, path := b.newest, b.path(next.segment)
 	if b.rotate {
 		// Mapping it whole at once spares bbolt the remapping.
-		options := bolt.Options{Timeout: time.Second, InitialMmapSize: 2 * LargestSegment, NoStatistics: true}
+		options := bolt.Options{Timeout: time.Second, PageSize: pageSize, InitialMmapSize: 2 * LargestSegment, NoStatistics: true}
 		defer func() {
 			if err != nil {
 				_ = os.Remove(path + unfinishedSuffix) // the next Open removes what stays
@@ -50,9 +45,14 @@ func (b *Buffer) write(next index, records []record) (db *bolt.DB, size int64, e
 		}
 		db.AllocSize = int(b.SegmentSize / growthSteps)
 	}
-	err = guarded(func() error { return db.Update(func(tx *bolt.Tx) error { return b.put(tx, next.commit, records) }) })
-	if err == nil {
-		err = db.View(func(tx *bolt.Tx) error { size = tx.Size() + int64(db.AllocSize); return nil })
+	err = guarded(func() error {
+		if err := db.Update(func(tx *bolt.Tx) error { return b.put(tx, records) }); err != nil {
+			return err
+		}
+		return db.View(func(tx *bolt.Tx) error { size = tx.Size() + int64(db.AllocSize); return nil })
+	})
+	if errors.Is(err, errDamaged) && !b.rotate {
+		b.spoil()
 	}
 	if err == nil && b.rotate {
 		err = b.finish(path)
@@ -63,14 +63,14 @@ func (b *Buffer) write(next index, records []record) (db *bolt.DB, size int64, e
 	return db, size, err
 }
 
-func (b *Buffer) put(tx *bolt.Tx, commit uint64, records []record) error {
+func (b *Buffer) put(tx *bolt.Tx, records []record) error {
 	tx.Cursor().Bucket().FillPercent = 1
 	if b.rotate {
-		if err := putBucket(tx, aboutBucket, []record{{formatKey, strconv.AppendInt(nil, Format, 10)}}); err != nil {
+		if err := putBucket(tx, aboutBucket, []record{{formatKey, sealed(formatKey, []byte{Format})}}); err != nil {
 			return err
 		}
 	}
-	return putBucket(tx, commitKey(commit), records)
+	return putBucket(tx, commitKey(tx.ID()), records)
 }
 
 func putBucket(tx *bolt.Tx, name []byte, records []record) error {
@@ -86,15 +86,22 @@ func (b *Buffer) view(number uint64, read func(*bolt.Tx) error) error {
 	b.mu.RLock()
 	defer b.mu.RUnlock()
 	err := guarded(func() error {
-		if b.newest != nil && number == b.index.segment {
-			return b.newest.View(read)
+		switch {
+		case !b.isBeingWritten(number):
+			return viewFile(b.path(number), read)
+		case b.spoiled.Load():
+			return errDamaged
 		}
-		return viewFile(b.path(number), read)
+		return b.newest.View(read)
 	})
-	if _, newer := errors.AsType[formatError](err); err == nil || newer || passing(err) {
+	if _, newer := errors.AsType[formatError](err); err == nil || newer || passing(err) || errors.Is(err, errDamaged) {
 		return err
 	}
 	return fmt.Errorf("%w: %w", errDamaged, err)
+}
+
+func (b *Buffer) isBeingWritten(number uint64) bool {
+	return b.newest != nil && number == b.index.segment
 }
 
 func viewFile(path string, read func(*bolt.Tx) error) error {
@@ -104,36 +111,15 @@ func viewFile(path string, read func(*bolt.Tx) error) error {
 	}
 	defer db.Close()
 	return db.View(func(tx *bolt.Tx) error {
-		about := tx.Bucket(aboutBucket)
-		if about == nil {
-			return codec.ErrMalformed
-		}
-		format, err := strconv.Atoi(string(about.Get(formatKey)))
+		about, err := verified(tx.Bucket(aboutBucket), formatKey)
 		if err != nil {
-			return codec.ErrMalformed
+			return err
 		}
-		if format > Format {
+		if format := int(about.Byte()); format > Format {
 			return formatError{path, format}
 		}
 		return read(tx)
 	})
-}
-
-// passing tells trouble with the machine from trouble with a file's content.
-func passing(err error) bool {
-	return errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ENOMEM) ||
-		errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
-}
-
-// guarded turns what bbolt does on a damaged file, a panic or a memory fault, into an error.
-func guarded(work func() error) (err error) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%v", cause)
-		}
-	}()
-	return work()
 }
 
 type formatError struct {
@@ -147,8 +133,7 @@ func (e formatError) Error() string {
 
 func (b *Buffer) lastIndex(number uint64) (last index, err error) {
 	err = b.view(number, func(tx *bolt.Tx) error {
-		key, _ := tx.Cursor().Last()
-		r, err := verified(tx.Bucket(key).Get([]byte(indexKey)))
+		r, err := verified(tx.Bucket(commitKey(tx.ID())), []byte(indexKey))
 		if err == nil {
 			last, err = loadIndex(r)
 		}

@@ -4,20 +4,15 @@
 package expr
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/expr-lang/expr/ast"
-	"github.com/expr-lang/expr/builtin"
-	"github.com/expr-lang/expr/conf"
-	"github.com/expr-lang/expr/file"
-	"github.com/expr-lang/expr/parser"
-	"github.com/expr-lang/expr/parser/lexer"
 
 	"gateway/internal/event"
 )
@@ -54,8 +49,10 @@ type Tree struct {
 func (t Tree) String() string { return t.node.String() }
 
 // Constant returns the value of an expression that reads no field.
-func (t Tree) Constant() (event.Value, bool) {
-	program, err := t.Compile(Scope{Zone: time.UTC, Field: func(string) (Eval, error) { return nil, errors.ErrUnsupported }})
+func (t Tree) Constant() (event.Value, bool) { return new(compiler).constant(t.node) }
+
+func (c *compiler) constant(node ast.Node) (event.Value, bool) {
+	program, err := Tree{node}.Compile(Scope{Zone: c.Zone, Field: func(string) (Eval, error) { return nil, errors.ErrUnsupported }})
 	if err != nil {
 		return event.Value{}, false
 	}
@@ -64,6 +61,7 @@ func (t Tree) Constant() (event.Value, bool) {
 
 // Compile builds the expression.
 func (t Tree) Compile(scope Scope) (Program, error) {
+	scope.Zone = cmp.Or(scope.Zone, time.UTC)
 	c := compiler{Scope: scope}
 	eval, err := c.apart(t.node)
 	return Program{Eval: eval, Needs: c.needs}, err
@@ -76,48 +74,6 @@ func Compile(text string, scope Scope) (Program, error) {
 		return Program{}, err
 	}
 	return tree.Compile(scope)
-}
-
-// exactCall carries an integer past the parser, whose own are only 32 bits wide on ARM.
-const exactCall = "_exact"
-
-func parse(text string) (Tree, error) {
-	tokens, err := lexer.Lex(file.NewSource(text))
-	if err != nil {
-		return Tree{}, syntaxError(text, err)
-	}
-	config := &conf.Config{Functions: conf.FunctionsTable{}, MaxNodes: conf.DefaultMaxNodes}
-	source := []rune(text)
-	for _, token := range slices.Backward(tokens) {
-		if n, err := strconv.ParseInt(token.Value, 0, 64); token.Kind == lexer.Number && err == nil && n > math.MaxInt32 {
-			source = slices.Replace(source, token.From, token.To, []rune(fmt.Sprintf(`%s("%d")`, exactCall, n))...)
-		}
-	}
-	// Declared as ours, count and sum are parsed as plain calls.
-	for name := range builtin.Index {
-		config.Functions[name] = &builtin.Function{}
-	}
-	tree, err := parser.ParseWithConfig(string(source), config)
-	if err != nil {
-		return Tree{}, syntaxError(text, err)
-	}
-	return Tree{tree.Node}, nil
-}
-
-func syntaxError(text string, err error) error {
-	message := err.Error()
-	if located, ok := errors.AsType[*file.Error](err); ok {
-		message = located.Message
-	}
-	switch {
-	case strings.Contains(message, `Operator("=")`), strings.Contains(message, "'='"):
-		message = "compare with ==, not ="
-	case strings.Contains(message, "EOF"):
-		message = "it ends too early"
-	case strings.Contains(message, "Identifier("):
-		message += `; join conditions with && or ||, and write a name with spaces as field("its name")`
-	}
-	return fmt.Errorf("cannot read the expression %q: %s", text, message)
 }
 
 type compiler struct {
@@ -141,6 +97,9 @@ func (c *compiler) apart(node ast.Node) (Eval, error) {
 func (c *compiler) compile(node ast.Node) (Eval, error) {
 	switch node := node.(type) {
 	case *ast.IdentifierNode:
+		if value, isWord := words[node.Value]; isWord {
+			return constant(value), nil
+		}
 		return c.field(node.Value)
 	case *ast.ChainNode:
 		return c.compile(node.Node)
@@ -173,8 +132,15 @@ func (c *compiler) compile(node ast.Node) (Eval, error) {
 		if name, ok := node.Callee.(*ast.IdentifierNode); ok {
 			return c.call(name.Value, node.Arguments)
 		}
+	case *ast.SliceNode:
+		return c.slice(node)
 	}
 	return nil, fmt.Errorf("%q is not possible in an expression", node)
+}
+
+// words are the constants as JSON, Python and PLCs spell them.
+var words = map[string]event.Value{
+	"null": {}, "True": event.Bool(true), "TRUE": event.Bool(true), "False": event.Bool(false), "FALSE": event.Bool(false),
 }
 
 func each(compile func(ast.Node) (Eval, error), nodes ...ast.Node) ([]Eval, error) {
@@ -208,9 +174,6 @@ func flatName(node ast.Node) string {
 }
 
 func (c *compiler) field(name string) (Eval, error) {
-	if name == "null" {
-		return constant(event.Value{}), nil
-	}
 	if c.Field != nil {
 		if eval, err := c.Field(name); eval != nil || err != nil {
 			return eval, err
@@ -263,6 +226,28 @@ func (c *compiler) item(node *ast.MemberNode) (Eval, error) {
 		}
 		return items[index]
 	}, nil
+}
+
+// slice compiles list[from:until], which leaves out until.
+func (c *compiler) slice(node *ast.SliceNode) (Eval, error) {
+	parts, err := each(c.compile, node.Node, cmp.Or[ast.Node](node.From, &ast.IntegerNode{}), cmp.Or[ast.Node](node.To, &ast.IntegerNode{Value: math.MaxInt32}))
+	return func(e *event.Event) event.Value {
+		list := parts[0](e)
+		items := list.List()
+		edge := func(eval Eval) (int64, bool) {
+			index, ok := eval(e).Integer()
+			if index < 0 {
+				index += int64(len(items))
+			}
+			return min(max(index, 0), int64(len(items))), ok
+		}
+		from, fromOK := edge(parts[1])
+		until, untilOK := edge(parts[2])
+		if !fromOK || !untilOK || list.Kind() != event.KindList {
+			return event.Value{}
+		}
+		return event.List(items[from:max(from, until)])
+	}, err
 }
 
 func (c *compiler) conditional(node *ast.ConditionalNode) (Eval, error) {

@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/expr-lang/expr/ast"
 
@@ -39,15 +38,18 @@ var functions = map[string]function{
 	"asin": ofNumber(math.Asin), "acos": ofNumber(math.Acos), "atan": ofNumber(math.Atan),
 	"sinh": ofNumber(math.Sinh), "cosh": ofNumber(math.Cosh), "tanh": ofNumber(math.Tanh),
 	"floor": ofNumber(math.Floor), "ceil": ofNumber(math.Ceil), "trunc": ofNumber(math.Trunc), "sign": ofNumber(sign),
-	"pi":    {0, 0, func([]event.Value, *time.Location) event.Value { return event.Float(math.Pi) }},
-	"pow":   ofPair(onFloats(math.Pow)),
-	"atan2": ofPair(onFloats(math.Atan2)),
-	"hypot": ofPair(onFloats(math.Hypot)),
-	"mod":   ofPair(modulo),
-	"bit":   ofPair(bit),
-	"round": {1, 2, round},
-	"min":   {2, many, func(args []event.Value, _ *time.Location) event.Value { return extreme(args, -1) }},
-	"max":   {2, many, func(args []event.Value, _ *time.Location) event.Value { return extreme(args, 1) }},
+	"pi":     {0, 0, func([]event.Value, *time.Location) event.Value { return event.Float(math.Pi) }},
+	"pow":    ofPair(onFloats(math.Pow)),
+	"atan2":  ofPair(onFloats(math.Atan2)),
+	"hypot":  ofPair(onFloats(math.Hypot)),
+	"mod":    ofPair(modulo),
+	"bit":    ofPair(bit),
+	"bitand": ofPair(onWholes(func(x, y int64) int64 { return x & y })),
+	"bitor":  ofPair(onWholes(func(x, y int64) int64 { return x | y })),
+	"bitxor": ofPair(onWholes(func(x, y int64) int64 { return x ^ y })),
+	"round":  {1, 2, round},
+	"min":    {2, many, func(args []event.Value, _ *time.Location) event.Value { return extreme(args, -1) }},
+	"max":    {2, many, func(args []event.Value, _ *time.Location) event.Value { return extreme(args, 1) }},
 	"clamp": {3, 3, func(args []event.Value, _ *time.Location) event.Value {
 		return extreme([]event.Value{extreme(args[:2], 1), args[2]}, -1)
 	}},
@@ -56,8 +58,16 @@ var functions = map[string]function{
 	"int":    ofValue(toInt),
 	"string": ofText(func(text string) string { return text }),
 	"lower":  ofText(strings.ToLower), "upper": ofText(strings.ToUpper), "trim": ofText(strings.TrimSpace),
-	"len": ofValue(length),
+	"len":     ofValue(length),
+	"replace": {3, 3, replace},
+	"split":   {2, 2, split},
 
+	"list_sum":  ofList(sum),
+	"list_mean": ofList(func(items []event.Value) event.Value { return divide(sum(items), event.Float(float64(len(items)))) }),
+	"list_min":  ofList(func(items []event.Value) event.Value { return extreme(items, -1) }),
+	"list_max":  ofList(func(items []event.Value) event.Value { return extreme(items, 1) }),
+
+	"date":    {1, 1, toTime},
 	"year":    ofTime(time.Time.Year),
 	"month":   ofTime(func(t time.Time) int { return int(t.Month()) }),
 	"day":     ofTime(time.Time.Day),
@@ -94,7 +104,11 @@ func (c *compiler) call(name string, args []ast.Node) (Eval, error) {
 	case known && f.fewest <= len(args) && len(args) <= f.most:
 		return c.apply(f, args)
 	case isAggregate:
-		return nil, fmt.Errorf("%s() is an aggregate: use it in the `select` of a window or the `set` of rolling, and not inside another aggregate", name)
+		hint := ""
+		if _, forLists := functions["list_"+name]; forLists {
+			hint = fmt.Sprintf("; list_%s() works on a list", name)
+		}
+		return nil, fmt.Errorf("%s() is an aggregate: use it in the `select` of a window or the `set` of rolling, and not inside another aggregate%s", name, hint)
 	case known:
 		return nil, fmt.Errorf("%s() takes %s, not %d", name, f.arity(), len(args))
 	case name == "avg" || name == "average":
@@ -148,15 +162,25 @@ func ofValue(calculate func(event.Value) event.Value) function {
 }
 
 func ofPair(calculate func(a, b event.Value) event.Value) function {
-	return function{2, 2, func(args []event.Value, _ *time.Location) event.Value { return calculate(args[0], args[1]) }}
+	return function{2, 2, func(args []event.Value, _ *time.Location) event.Value { return itemwise(calculate, args[0], args[1]) }}
 }
 
 func ofNumber(calculate func(float64) float64) function {
+	ofFirst := onFloats(func(x, _ float64) float64 { return calculate(x) })
+	return ofValue(func(v event.Value) event.Value { return itemwise(ofFirst, v, event.Float(0)) })
+}
+
+// ofList sums up the items that are not missing. With none, it is missing.
+func ofList(calculate func(items []event.Value) event.Value) function {
 	return ofValue(func(v event.Value) event.Value {
-		if x, ok := v.Number(); ok {
-			return event.Float(calculate(x))
+		items := v.List()
+		if slices.ContainsFunc(items, event.Value.Missing) {
+			items = slices.DeleteFunc(slices.Clone(items), event.Value.Missing)
 		}
-		return event.Value{}
+		if len(items) == 0 {
+			return event.Value{}
+		}
+		return calculate(items)
 	})
 }
 
@@ -172,83 +196,4 @@ func ofTime(part func(time.Time) int) function {
 		}
 		return event.Float(float64(part(time.Unix(0, args[0].Time()).In(zone))))
 	}}
-}
-
-func sign(x float64) float64 {
-	if x == 0 {
-		return 0
-	}
-	return math.Copysign(1, x)
-}
-
-func bit(word, place event.Value) event.Value {
-	bits, whole := word.Integer()
-	n, ok := place.Integer()
-	if !whole || !ok || n < 0 || n > 63 {
-		return event.Value{}
-	}
-	return event.Bool(bits>>n&1 == 1)
-}
-
-var roundTo = onFloats(func(x, digits float64) float64 {
-	scale := math.Pow10(int(math.Abs(digits)))
-	if digits < 0 {
-		return math.Round(x/scale) * scale
-	}
-	return math.Round(x*scale) / scale
-})
-
-func round(args []event.Value, _ *time.Location) event.Value {
-	if len(args) == 1 {
-		return roundTo(args[0], event.Float(0))
-	}
-	return roundTo(args[0], args[1])
-}
-
-func extreme(values []event.Value, direction int) event.Value {
-	best := values[0]
-	for _, value := range values[1:] {
-		order, ok := event.Compare(value, best)
-		if !ok {
-			return event.Value{}
-		}
-		if order == direction {
-			best = value
-		}
-	}
-	if best.Kind() == event.KindInt {
-		whole, _ := best.Integer()
-		return event.Whole(whole)
-	}
-	return best
-}
-
-func toFloat(v event.Value) event.Value {
-	if x, ok := v.Number(); ok {
-		return event.Float(x)
-	}
-	if x, err := strconv.ParseFloat(strings.TrimSpace(v.Text()), 64); err == nil {
-		return event.Float(x)
-	}
-	return event.Value{}
-}
-
-func toInt(v event.Value) event.Value {
-	if n, ok := v.Integer(); ok {
-		return event.Int(n)
-	}
-	if n, err := strconv.ParseInt(strings.TrimSpace(v.Text()), 10, 64); err == nil {
-		return event.Int(n)
-	}
-	if x, ok := toFloat(v).Number(); ok && math.Abs(x) < 1<<63 {
-		return event.Int(int64(x))
-	}
-	return event.Value{}
-}
-
-func length(v event.Value) event.Value {
-	if v.Kind() == event.KindList {
-		return event.Float(float64(len(v.List())))
-	}
-	return event.Float(float64(utf8.RuneCountInString(v.String())))
 }

@@ -1,12 +1,8 @@
 package expr
 
 import (
-	"fmt"
 	"math"
 	"math/big"
-	"regexp"
-	"slices"
-	"strings"
 
 	"github.com/expr-lang/expr/ast"
 
@@ -17,18 +13,17 @@ import (
 // is missing when running is. A comparison is always true or false.
 
 func (c *compiler) unary(node *ast.UnaryNode) (Eval, error) {
+	if inner, ok := node.Node.(*ast.BinaryNode); ok && inner.Location() == node.Location() {
+		// `x not in […]` is one comparison, and so false for a missing x.
+		return c.comparison(inner, false)
+	}
 	operand, err := c.compile(node.Node)
 	if err != nil {
 		return nil, err
 	}
 	if node.Operator == "-" || node.Operator == "+" {
 		calculate := arithmetic[node.Operator]
-		return func(e *event.Event) event.Value { return calculate(event.Float(0), operand(e)) }, nil
-	}
-	if inner, ok := node.Node.(*ast.BinaryNode); ok && inner.Location() == node.Location() {
-		// `x not in […]` is one comparison, and so false for a missing x.
-		subject, err := c.compile(inner.Left)
-		return c.unlessMissing(func(e *event.Event) event.Value { return event.Bool(!subject(e).Missing() && !operand(e).True()) }, subject), err
+		return func(e *event.Event) event.Value { return itemwise(calculate, event.Float(0), operand(e)) }, nil
 	}
 	return func(e *event.Event) event.Value {
 		value := operand(e)
@@ -50,10 +45,6 @@ func (c *compiler) binary(node *ast.BinaryNode) (Eval, error) {
 	case "??":
 		sides, err := each(c.apart, node.Left, node.Right)
 		return firstPresent(sides), err
-	case "matches":
-		return c.matches(node)
-	case "in":
-		return c.membership(node)
 	case "==", "!=":
 		if isNil(node.Left) || isNil(node.Right) {
 			sides, err := each(c.apart, node.Left, node.Right)
@@ -62,33 +53,39 @@ func (c *compiler) binary(node *ast.BinaryNode) (Eval, error) {
 			}, err
 		}
 	}
+	calculate := arithmetic[node.Operator]
+	if calculate == nil {
+		return c.comparison(node, true)
+	}
 	sides, err := each(c.compile, node.Left, node.Right)
 	if err != nil {
 		return nil, err
 	}
 	left, right := sides[0], sides[1]
-	if holds := comparisons[node.Operator]; holds != nil {
-		return c.unlessMissing(func(e *event.Event) event.Value { return event.Bool(holds(left(e), right(e))) }, left, right), nil
-	}
-	if calculate := arithmetic[node.Operator]; calculate != nil {
-		return func(e *event.Event) event.Value { return calculate(left(e), right(e)) }, nil
-	}
-	return nil, fmt.Errorf("the operator %s is not possible here", node.Operator)
+	return func(e *event.Event) event.Value { return itemwise(calculate, left(e), right(e)) }, nil
 }
 
-// unlessMissing applies Scope.KeepMissing to a comparison.
-func (c *compiler) unlessMissing(comparison Eval, operands ...Eval) Eval {
-	if !c.KeepMissing {
-		return comparison
+// itemwise calculates with two values, with a value and each item of a list, or with two lists of one length.
+func itemwise(calculate func(a, b event.Value) event.Value, a, b event.Value) event.Value {
+	aIsList, bIsList := a.Kind() == event.KindList, b.Kind() == event.KindList
+	switch {
+	case !aIsList && !bIsList:
+		return calculate(a, b)
+	case a.Missing() || b.Missing() || aIsList && bIsList && len(a.List()) != len(b.List()):
+		return event.Value{}
 	}
-	return func(e *event.Event) event.Value {
-		for _, operand := range operands {
-			if operand(e).Missing() {
-				return event.Value{}
-			}
+	items := make([]event.Value, max(len(a.List()), len(b.List())))
+	for i := range items {
+		x, y := a, b
+		if aIsList {
+			x = a.List()[i]
 		}
-		return comparison(e)
+		if bIsList {
+			y = b.List()[i]
+		}
+		items[i] = itemwise(calculate, x, y)
 	}
+	return event.List(items)
 }
 
 func isNil(node ast.Node) bool {
@@ -123,64 +120,18 @@ func firstPresent(evals []Eval) Eval {
 	}
 }
 
-func (c *compiler) matches(node *ast.BinaryNode) (Eval, error) {
-	text, ok := node.Right.(*ast.StringNode)
-	if !ok {
-		return nil, fmt.Errorf("matches takes a pattern in quotes, not %s", node.Right)
-	}
-	pattern, err := regexp.Compile(text.Value)
-	if err != nil {
-		return nil, err
-	}
-	subject, err := c.compile(node.Left)
-	return c.unlessMissing(func(e *event.Event) event.Value {
-		value := subject(e)
-		return event.Bool(!value.Missing() && pattern.MatchString(value.String()))
-	}, subject), err
-}
-
-func (c *compiler) membership(node *ast.BinaryNode) (Eval, error) {
-	sides, err := each(c.compile, node.Left, node.Right)
-	if err != nil {
-		return nil, err
-	}
-	if fixed, ok := (Tree{node.Right}).Constant(); ok {
-		sides[1] = constant(fixed)
-	}
-	return c.unlessMissing(func(e *event.Event) event.Value {
-		value := sides[0](e)
-		isValue := func(item event.Value) bool { return event.Equal(item, value) }
-		return event.Bool(!value.Missing() && slices.ContainsFunc(sides[1](e).List(), isValue))
-	}, sides[0]), nil
-}
-
-var comparisons = map[string]func(a, b event.Value) bool{
-	"==":         func(a, b event.Value) bool { return !a.Missing() && event.Equal(a, b) },
-	"!=":         func(a, b event.Value) bool { return !a.Missing() && !b.Missing() && !event.Equal(a, b) },
-	"<":          func(a, b event.Value) bool { order, ok := event.Compare(a, b); return ok && order < 0 },
-	"<=":         func(a, b event.Value) bool { order, ok := event.Compare(a, b); return ok && order <= 0 },
-	">":          func(a, b event.Value) bool { order, ok := event.Compare(a, b); return ok && order > 0 },
-	">=":         func(a, b event.Value) bool { order, ok := event.Compare(a, b); return ok && order >= 0 },
-	"contains":   onTexts(strings.Contains),
-	"startsWith": onTexts(strings.HasPrefix),
-	"endsWith":   onTexts(strings.HasSuffix),
-}
-
-func onTexts(holds func(a, b string) bool) func(a, b event.Value) bool {
-	return func(a, b event.Value) bool { return !a.Missing() && !b.Missing() && holds(a.String(), b.String()) }
-}
-
 var arithmetic = map[string]func(a, b event.Value) event.Value{
 	"+":  add,
 	"-":  Subtract,
 	"*":  exactly((*big.Int).Mul, func(x, y float64) float64 { return x * y }),
-	"/":  onFloats(func(x, y float64) float64 { return x / y }),
+	"/":  divide,
 	"%":  modulo,
 	"**": onFloats(math.Pow),
 	"^":  onFloats(math.Pow),
 }
 
 var (
+	divide          = onFloats(func(x, y float64) float64 { return x / y })
 	addNumbers      = exactly((*big.Int).Add, func(x, y float64) float64 { return x + y })
 	subtractNumbers = exactly((*big.Int).Sub, func(x, y float64) float64 { return x - y })
 )
@@ -190,7 +141,7 @@ func add(a, b event.Value) event.Value {
 	case a.Missing() || b.Missing():
 		return event.Value{}
 	case a.Kind() == event.KindText && b.Kind() == event.KindText:
-		return event.Text(a.Text() + b.Text())
+		return boundedText(len(a.Text())+len(b.Text()), func() string { return a.Text() + b.Text() })
 	case a.Kind() == event.KindTime:
 		return shift(a, b, 1)
 	case b.Kind() == event.KindTime:

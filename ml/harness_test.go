@@ -17,14 +17,21 @@ type rig struct {
 	emitted []event.Event
 }
 
-type collector struct{ *rig }
+type discard struct{}
 
-func (c collector) Event(e *event.Event)         { c.emitted = append(c.emitted, e.Clone()) }
-func (c collector) Progress(processing.Progress) {}
+func (discard) Event(*event.Event)           {}
+func (discard) Progress(processing.Progress) {}
+
+type collector struct {
+	discard
+	rig *rig
+}
+
+func (c collector) Event(e *event.Event) { c.rig.emitted = append(c.rig.emitted, e.Clone()) }
 
 func tryRig(dir, settings string) (r *rig, err error) {
 	r = &rig{env: &processing.Env{MaxKeys: 1000, Account: ledger.New().Account("test")}}
-	r.env.Next = collector{r}
+	r.env.Next = collector{rig: r}
 	r.Step, err = Step.BuildFromYAML("{"+settings+"}", dir, r.env)
 	return r, err
 }
@@ -80,13 +87,18 @@ func toValue(v any) event.Value {
 	return event.Value{}
 }
 
-func readJSON(t testing.TB, path string, into any) {
+func readFile(t testing.TB, path string) []byte {
 	t.Helper()
 	data, err := os.ReadFile(path)
-	if err == nil {
-		err = json.Unmarshal(data, into)
-	}
 	if err != nil {
+		t.Fatal(err)
+	}
+	return data
+}
+
+func readJSON(t testing.TB, path string, into any) {
+	t.Helper()
+	if err := json.Unmarshal(readFile(t, path), into); err != nil {
 		t.Fatal(err)
 	}
 }

@@ -18,7 +18,7 @@ import (
 // MaxFileSize is the size of the largest model file.
 const MaxFileSize = 64 << 20
 
-var errTooLarge = fmt.Errorf("the model is too large: the limit is %d MB", MaxFileSize>>20)
+var errTooLarge = fmt.Errorf("%w: the limit is %d MB", graph.ErrTooLarge, MaxFileSize>>20)
 
 // Options say how a model is to be read, where its file does not.
 type Options struct {
@@ -50,7 +50,17 @@ type Model struct {
 }
 
 // Load reads a model of any supported format, which it tells by the content.
-func Load(file spec.File, options Options) (*Model, error) {
+func Load(file spec.File, options Options) (m *Model, err error) {
+	// A file can arrive while the gateway runs, and no flaw in an importer may end that.
+	defer func() {
+		if flaw := recover(); flaw != nil {
+			m, err = nil, fmt.Errorf("%s: the model is damaged: %v", filepath.Base(file.Path), flaw)
+		}
+	}()
+	return load(file, options)
+}
+
+func load(file spec.File, options Options) (*Model, error) {
 	m := &Model{}
 	imported, err := m.read(file, options)
 	if errors.Is(err, graph.ErrOpenLength) {

@@ -15,14 +15,22 @@ func (f Function) run(out []float32, in []operand, _ []bool) { f(out, in[0].data
 type relu struct{}
 
 func (relu) run(out []float32, in []operand, _ []bool) {
-	for i, v := range in[0].data[:len(out)] {
-		out[i] = max(v, 0)
-	}
+	clear(out)
+	kernel.Max(out, out, in[0].data)
 }
 
 func (g *Graph) apply(op operation, x *Value, known bounds) *Value {
 	if x.Type == Text {
 		Refuse("text is used as a number")
+	}
+	// Where x only rearranges one value, the function goes first: that keeps it beside the
+	// layer that may absorb it, and lets the rearranging merge with the next.
+	if p, ok := x.node.op.(*pick); ok && len(x.node.inputs) == 1 && x.node.inputs[0].size <= x.Size() {
+		source := x.node.inputs[0]
+		applied := g.add(op, x.Type, []int{source.size}, known, &Value{Type: x.Type, node: source})
+		return g.pick([]int{x.Size()}, []*Value{applied}, func(index []int) (int, int) {
+			return 0, int(p.from[index[0]].at)
+		}).Reshape(x.Shape...)
 	}
 	return g.add(op, x.Type, x.Shape, known, x)
 }
@@ -90,13 +98,11 @@ func (g *Graph) ThresholdedRelu(x *Value, threshold float64) *Value {
 
 // Elu is x where that is positive, and elsewhere alpha·(exp(x) − 1).
 func (g *Graph) Elu(x *Value, alpha float64) *Value {
-	return g.Map(x, func(v float64) float64 {
-		if v > 0 {
-			return v
-		}
-		return alpha * (math.Exp(v) - 1)
-	})
+	return g.Combine(Add, g.Relu(x), g.Affine(g.decay(g.Combine(Min, x, g.Number(0))), alpha, -alpha))
 }
+
+// decay is Exp for elements that are not positive.
+func (g *Graph) decay(x *Value) *Value { return g.apply(Function(kernel.Decay), x, unit) }
 
 // The constants of the scaled exponential linear unit.
 const (
@@ -138,7 +144,7 @@ func (g *Graph) Softmax(x *Value, axis int) *Value {
 		halves := g.Split(x, axis, 2)
 		return g.Sigmoid(g.Combine(Sub, x, g.Concat(axis, halves[1], halves[0])))
 	}
-	powers := g.Exp(g.Combine(Sub, x, g.Reduce(Max, x, axis)))
+	powers := g.decay(g.Combine(Sub, x, g.Reduce(Max, x, axis)))
 	return g.add(Div, Float, x.Shape, unit, powers, g.Broadcast(g.Reduce(Add, powers, axis), x.Shape...))
 }
 

@@ -1,6 +1,10 @@
 package graph
 
-import "math"
+import (
+	"math"
+
+	"gateway/ml/kernel"
+)
 
 // Operator is a calculation on two numbers.
 type Operator struct {
@@ -13,12 +17,12 @@ type Operator struct {
 
 // The operators. Max and Min keep NaN, and a comparison with NaN is false.
 var (
-	Add = &Operator{monotonic: true, scalar: func(a, b float32) float32 { return a + b }, vector: addVectors}
-	Sub = &Operator{monotonic: true, scalar: func(a, b float32) float32 { return a - b }, vector: subVectors}
-	Mul = &Operator{monotonic: true, scalar: func(a, b float32) float32 { return a * b }, vector: mulVectors}
-	Div = &Operator{scalar: func(a, b float32) float32 { return a / b }}
-	Max = &Operator{monotonic: true, scalar: func(a, b float32) float32 { return max(a, b) }}
-	Min = &Operator{monotonic: true, scalar: func(a, b float32) float32 { return min(a, b) }}
+	Add = &Operator{monotonic: true, scalar: func(a, b float32) float32 { return a + b }, vector: kernel.Add}
+	Sub = &Operator{monotonic: true, scalar: func(a, b float32) float32 { return a - b }, vector: kernel.Sub}
+	Mul = &Operator{monotonic: true, scalar: func(a, b float32) float32 { return a * b }, vector: kernel.Mul}
+	Div = &Operator{scalar: func(a, b float32) float32 { return a / b }, vector: kernel.Div}
+	Max = &Operator{monotonic: true, scalar: func(a, b float32) float32 { return max(a, b) }, vector: kernel.Max}
+	Min = &Operator{monotonic: true, scalar: func(a, b float32) float32 { return min(a, b) }, vector: kernel.Min}
 	Pow = wide(math.Pow)
 	// Remainder has the sign of the dividend, and Modulo that of the divisor.
 	Remainder = wide(math.Mod)
@@ -31,27 +35,6 @@ var (
 	Greater        = comparison(func(a, b float32) bool { return a > b })
 	GreaterOrEqual = comparison(func(a, b float32) bool { return a >= b })
 )
-
-func addVectors(dst, a, b []float32) {
-	a, b = a[:len(dst)], b[:len(dst)]
-	for i := range dst {
-		dst[i] = a[i] + b[i]
-	}
-}
-
-func subVectors(dst, a, b []float32) {
-	a, b = a[:len(dst)], b[:len(dst)]
-	for i := range dst {
-		dst[i] = a[i] - b[i]
-	}
-}
-
-func mulVectors(dst, a, b []float32) {
-	a, b = a[:len(dst)], b[:len(dst)]
-	for i := range dst {
-		dst[i] = a[i] * b[i]
-	}
-}
 
 func wide(f func(a, b float64) float64) *Operator {
 	return &Operator{scalar: func(a, b float32) float32 { return float32(f(float64(a), float64(b))) }}

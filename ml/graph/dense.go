@@ -28,7 +28,8 @@ type dense struct {
 
 func (d *dense) pack() {
 	if d.packed == nil {
-		d.packed = kernel.Pack(d.data, d.inputs, d.outputs)
+		d.packed = kernel.NewMatrix(d.inputs, d.outputs)
+		d.packed.Set(d.data)
 	}
 }
 
@@ -68,37 +69,35 @@ func (g *Graph) MatMul(a, b *Value) *Value {
 		return g.Dense(a, b, nil)
 	case a.Rank() == 1:
 		return g.MatMul(a.Unsqueeze(0), b).Squeeze(-2)
-	case a.Dim(-1) != b.Dim(-2):
+	case a.Dim(-1) != b.Dim(-2) || a.Dim(-1) == 0:
 		Refuse("shapes %v and %v cannot be multiplied", a.Shape, b.Shape)
 	case a.Rank() == 2 && a.IsConstant():
 		return g.MoveAxis(g.Dense(g.MoveAxis(b, -1, -2), g.Transpose(a, 1, 0), nil), -1, -2)
 	}
 	stack := BroadcastShape(a.Shape[:a.Rank()-2], b.Shape[:b.Rank()-2])
-	op := product{rows: a.Dim(-2), inner: a.Dim(-1), columns: b.Dim(-1)}
-	shape := slices.Concat(stack, []int{op.rows, op.columns})
-	g.spendWork(Size(shape), op.inner)
+	rows, inner, columns := a.Dim(-2), a.Dim(-1), b.Dim(-1)
+	shape := slices.Concat(stack, []int{rows, columns})
+	g.spendWork(Size(shape), inner)
+	g.Spend(kernel.PackedSize(inner, columns)+columns, 4)
+	op := product{rows, inner, columns, kernel.NewMatrix(inner, columns), kernel.PadBias(make([]float32, columns))}
 	return g.add(op, a.Type, shape, unbounded,
 		g.Broadcast(a, slices.Concat(stack, a.Shape[a.Rank()-2:])...),
 		g.Broadcast(b, slices.Concat(stack, b.Shape[b.Rank()-2:])...))
 }
 
 // product multiplies stacks of matrices that are not weights, as attention does.
-type product struct{ rows, inner, columns int }
+type product struct {
+	rows, inner, columns int
+	right                *kernel.Matrix
+	zeros                []float32
+}
 
 func (p product) run(out []float32, in []operand, failed []bool) {
-	clear(out)
 	for e := range failed {
-		a, b := in[0].row(e), in[1].row(e)
-		for ; len(a) > 0; b = b[p.inner*p.columns:] {
-			for range p.rows {
-				dst := out[:p.columns]
-				for i, factor := range a[:p.inner] {
-					for j, v := range b[i*p.columns:][:len(dst)] {
-						dst[j] += factor * v
-					}
-				}
-				a, out = a[p.inner:], out[p.columns:]
-			}
+		for a, b := in[0].row(e), in[1].row(e); len(a) > 0; {
+			p.right.Set(b)
+			p.right.Mul(out, a, p.rows, p.zeros, false)
+			a, b, out = a[p.rows*p.inner:], b[p.inner*p.columns:], out[p.rows*p.columns:]
 		}
 	}
 }

@@ -10,13 +10,11 @@ import (
 type TreeNode struct {
 	// Test compares the feature with the threshold. It is nil in a leaf.
 	Test      *Operator
-	Feature   int
+	Feature   int32
 	Threshold float32
 	// Yes and No are the places of the next nodes. With MissingIsYes, NaN takes the first.
-	Yes, No      int
+	Yes, No      int32
 	MissingIsYes bool
-	// Scores holds a leaf's share of each result. It may be nil.
-	Scores []float32
 }
 
 const (
@@ -32,18 +30,18 @@ const (
 type branch struct {
 	low, span uint32
 	feature   uint32
-	next      [2]uint32 // inside the range, and outside
+	depth     int32      // of the longest way down, once that is known
+	next      [2]*branch // inside the range, and outside
 }
 
 type forest struct {
-	branches          []branch
 	groups            []treeGroup
 	scores            []float32
 	features, results int
 }
 
 type treeGroup struct {
-	roots [abreast]uint32
+	roots [abreast]*branch
 	depth int
 }
 
@@ -63,54 +61,60 @@ func toKeys(dst, x []float32) {
 	}
 }
 
-// Forest sums the scores of the leaves that each row of x reaches from the roots.
-func (g *Graph) Forest(x *Value, nodes []TreeNode, roots []int, results int) *Value {
+// Forest sums the scores of the leaves that each row of x reaches from the roots. The
+// scores have a row for each node, and a column for each result.
+func (g *Graph) Forest(x *Value, nodes []TreeNode, roots []int, scores *Value) *Value {
+	results := scores.Dim(1)
 	f := &forest{features: x.Dim(-1), results: results}
 	if f.features == 0 || results < 1 {
 		Refuse("the trees have no input or no result")
 	}
-	g.Spend(len(nodes), 48)
+	g.Spend(len(nodes)+len(roots), 32+4*results)
 	g.Spend(results, 4)
-	// After the nodes comes a leaf without scores, which fills the last group.
-	blank := uint32(len(nodes))
-	f.scores, f.branches = make([]float32, results), make([]branch, len(nodes)+1)
-	f.branches[blank].next = [2]uint32{blank, blank}
+	f.scores = make([]float32, results) // for the leaves that have none
+	branches := make([]branch, len(nodes))
 	for i, n := range nodes {
-		b := f.newBranch(uint32(i), n, len(nodes))
-		f.branches[i] = b
+		if n.Test == nil {
+			f.setLeaf(&branches[i], scores.Floats()[i*results:])
+			continue
+		}
+		if n.Feature < 0 || int(n.Feature) >= f.features {
+			Refuse("a tree reads feature %d, but the input has %d", n.Feature, f.features)
+		}
+		if min(n.Yes, n.No) < 0 || int(max(n.Yes, n.No)) >= len(nodes) || int(n.Yes) == i || int(n.No) == i {
+			Refuse("a branch of a tree leads nowhere")
+		}
+		branches[i] = newBranch(n, &branches[n.Yes], &branches[n.No])
 		g.handlesNaN = g.handlesNaN || n.MissingIsYes
 	}
-	depths := make([]int, len(f.branches))
-	depth := func(root int) int { return f.depth(uint32(resolveIndex(root, len(nodes))), depths, 0) }
-	roots = slices.Clone(roots)
-	slices.SortStableFunc(roots, func(a, b int) int { return cmp.Compare(depth(a), depth(b)) })
-	for chunk := range slices.Chunk(roots, abreast) {
-		group := treeGroup{roots: [abreast]uint32(slices.Repeat([]uint32{blank}, abreast))}
-		for i, root := range chunk {
-			group.roots[i], group.depth = uint32(resolveIndex(root, len(nodes))), depth(root)
-		}
+	var trees []*branch
+	for _, root := range roots {
+		trees = append(trees, &branches[resolveIndex(root, len(nodes))])
+	}
+	for len(trees)%abreast != 0 {
+		blank := &branch{}
+		f.setLeaf(blank, nil)
+		trees = append(trees, blank)
+	}
+	slices.SortStableFunc(trees, func(a, b *branch) int { return cmp.Compare(a.measure(0), b.measure(0)) })
+	for chunk := range slices.Chunk(trees, abreast) {
+		group := treeGroup{[abreast]*branch(chunk), int(chunk[abreast-1].depth)}
 		g.spendWork(x.Size()/f.features, abreast*(group.depth+results))
 		f.groups = append(f.groups, group)
 	}
 	return g.add(f, Float, x.withDim(x.Rank()-1, results), unbounded, g.apply(Function(toKeys), x, unbounded))
 }
 
-func (f *forest) newBranch(place uint32, n TreeNode, nodes int) branch {
-	if n.Test == nil {
-		leaf := branch{next: [2]uint32{place, place}}
-		if n.Scores != nil {
-			leaf.low = uint32(len(f.scores))
-			f.scores = append(f.scores, n.Scores[:f.results]...)
-		}
-		return leaf
+func (f *forest) setLeaf(b *branch, scores []float32) {
+	b.next = [2]*branch{b, b}
+	if scores != nil {
+		b.low = uint32(len(f.scores))
+		f.scores = append(f.scores, scores[:f.results]...)
 	}
-	if n.Feature < 0 || n.Feature >= f.features {
-		Refuse("a tree reads feature %d, but the input has %d", n.Feature, f.features)
-	}
-	if min(n.Yes, n.No) < 0 || max(n.Yes, n.No) >= nodes || n.Yes == int(place) || n.No == int(place) {
-		Refuse("a branch of a tree leads nowhere")
-	}
-	b := branch{feature: uint32(n.Feature), next: [2]uint32{uint32(n.Yes), uint32(n.No)}}
+}
+
+func newBranch(n TreeNode, yes, no *branch) branch {
+	b := branch{feature: uint32(n.Feature), next: [2]*branch{yes, no}}
 	missingInside := n.MissingIsYes || n.Test == NotEqual
 	if n.Test == Greater || n.Test == GreaterOrEqual || n.Test == NotEqual {
 		b.next[0], b.next[1], missingInside = b.next[1], b.next[0], !missingInside
@@ -127,21 +131,24 @@ func (f *forest) newBranch(place uint32, n TreeNode, nodes int) branch {
 	case missingInside && b.low == 0:
 		b.low, b.span = missingKey, b.span+1
 	case missingInside: // one number or NaN is not a range, so NaN gets a branch of its own
-		f.branches = append(f.branches, branch{low: missingKey, feature: b.feature, next: b.next})
-		b.next[1] = uint32(len(f.branches) - 1)
+		b.next[1] = &branch{low: missingKey, feature: b.feature, next: b.next}
 	}
 	return b
 }
 
-// depth returns the length of the longest way down from a branch.
-func (f *forest) depth(at uint32, known []int, above int) int {
+// measure returns the depth of the tree below a branch.
+func (b *branch) measure(above int) int32 {
 	if above > maxTreeDepth {
 		Refuse("a tree is deeper than %d, or runs in a circle", maxTreeDepth)
 	}
-	if next := f.branches[at].next; known[at] == 0 && next[0] != at {
-		known[at] = 1 + max(f.depth(next[0], known, above+1), f.depth(next[1], known, above+1))
+	if b.depth == 0 && b.next[0] != b {
+		b.depth = 1 + max(b.next[0].measure(above+1), b.next[1].measure(above+1))
 	}
-	return known[at]
+	return b.depth
+}
+
+func (b *branch) follow(keys []float32) *branch {
+	return b.next[(uint64(b.span)-uint64(math.Float32bits(keys[b.feature])-b.low))>>63]
 }
 
 func (f *forest) run(out []float32, in []operand, _ []bool) {
@@ -149,32 +156,24 @@ func (f *forest) run(out []float32, in []operand, _ []bool) {
 	for i := range f.groups {
 		keys := in[0].data
 		for sums := out; len(sums) > 0; sums, keys = sums[f.results:], keys[f.features:] {
-			leaves := f.groups[i].walk(f.branches, keys)
-			for r := range f.results {
-				sum := sums[r]
-				for _, leaf := range leaves {
-					sum += f.scores[int(f.branches[leaf].low)+r]
-				}
-				sums[r] = sum
-			}
+			f.groups[i].addTo(sums[:f.results], keys, f.scores)
 		}
 	}
 }
 
-func (group *treeGroup) walk(branches []branch, keys []float32) [abreast]uint32 {
-	at := group.roots
-	for range group.depth {
-		var moved uint32
-		for i := range at {
-			b := &branches[at[i]]
-			outside := (uint64(b.span) - uint64(math.Float32bits(keys[b.feature])-b.low)) >> 63
-			next := b.next[outside]
-			moved |= next ^ at[i]
-			at[i] = next
-		}
-		if moved == 0 {
-			break
+// addTo walks the trees for one row, and adds their leaves' scores to sums.
+func (group *treeGroup) addTo(sums, keys, scores []float32) {
+	const levelsBetweenChecks = 8
+	r := &group.roots
+	a, b, c, d, e, f, g, h := r[0], r[1], r[2], r[3], r[4], r[5], r[6], r[7]
+	for left := group.depth; left > 0; left = int(max(a.depth, b.depth, c.depth, d.depth, e.depth, f.depth, g.depth, h.depth)) {
+		for range min(left, levelsBetweenChecks) {
+			a, b, c, d = a.follow(keys), b.follow(keys), c.follow(keys), d.follow(keys)
+			e, f, g, h = e.follow(keys), f.follow(keys), g.follow(keys), h.follow(keys)
 		}
 	}
-	return at
+	for i := range sums {
+		s := scores[i:]
+		sums[i] += s[a.low] + s[b.low] + (s[c.low] + s[d.low]) + (s[e.low] + s[f.low] + (s[g.low] + s[h.low]))
+	}
 }

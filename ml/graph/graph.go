@@ -12,6 +12,7 @@
 package graph
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -19,9 +20,10 @@ import (
 
 // Limits that keep a damaged or enormous model from exhausting the box.
 const (
-	maxBytes = 192 << 20 // allocated while one graph is built and compiled
+	maxBytes = 128 << 20 // allocated while one graph is built and compiled
 	maxWork  = 1 << 30   // multiplications or comparisons, for folding and one prediction
 	maxRank  = 8
+	maxList  = 1 << 20 // inputs of a model, or items in a list of indices
 
 	// MaxSize is the most elements in one value, and the greatest whole number that is exact.
 	MaxSize = 1 << 24
@@ -91,6 +93,9 @@ func New() *Graph {
 	return &Graph{words: map[string]float32{}, matrices: map[weightsKey]*weights{}}
 }
 
+// ErrTooLarge is the refusal of a model that is past one of the limits.
+var ErrTooLarge = errors.New("the model is too large")
+
 type refusal struct{ error }
 
 // Refuse abandons the building of a graph, with a reason for the user.
@@ -121,13 +126,19 @@ func Try(build func()) (err error) {
 // Spend accounts for memory that is about to be allocated, and refuses past the limit.
 func (g *Graph) Spend(count, bytesEach int) {
 	if g.bytes += int64(count) * int64(bytesEach); g.bytes > maxBytes {
-		Refuse("the model is too large: loading it takes more than %d MB; use fewer weights or a shorter sequence", maxBytes>>20)
+		Refuse("%w: loading it takes more than %d MB; use fewer weights or a shorter sequence", ErrTooLarge, maxBytes>>20)
 	}
+}
+
+// reserve refuses before a constant is calculated that there will be no room for.
+func (g *Graph) reserve(size int) {
+	g.Spend(size, 4)
+	g.Spend(-size, 4)
 }
 
 func (g *Graph) spendWork(count, each int) {
 	if g.work += int64(count) * int64(each); g.work > maxWork {
-		Refuse("the model is too large: one prediction takes more than %d million operations", maxWork>>20)
+		Refuse("%w: one prediction takes more than %d million operations", ErrTooLarge, maxWork>>20)
 	}
 }
 
@@ -142,7 +153,7 @@ func Size(shape []int) int {
 			Refuse("%v is not a valid shape", shape)
 		}
 		if size *= int64(max(dim, 1)); dim > MaxSize || size > MaxSize {
-			Refuse("the model is too large: an array of shape %v has more than %d values", shape, MaxSize)
+			Refuse("%w: an array of shape %v has more than %d values", ErrTooLarge, shape, MaxSize)
 		}
 	}
 	if slices.Contains(shape, 0) {
@@ -191,6 +202,9 @@ func (v *Value) Scalar() float32 {
 // cut to what any int holds.
 func (v *Value) Ints() []int {
 	const limit = 1 << 29
+	if v.Size() > maxList {
+		Refuse("%w: it has a list of more than %d indices", ErrTooLarge, maxList)
+	}
 	ints := make([]int, v.Size())
 	for i, f := range v.Floats() {
 		if !isNaN(f) {
@@ -232,7 +246,8 @@ func (g *Graph) List(ints ...int) *Value {
 
 // Indices returns the constant 0, 1, … n-1.
 func (g *Graph) Indices(n int) *Value {
-	data := make([]float32, Size([]int{n}))
+	g.reserve(Size([]int{n}))
+	data := make([]float32, n)
 	for i := range data {
 		data[i] = float32(i)
 	}
@@ -272,6 +287,7 @@ func (g *Graph) add(op operation, t Type, shape []int, known bounds, inputs ...*
 		constant = constant && in.IsConstant()
 	}
 	if constant || size == 0 {
+		g.reserve(size)
 		return g.Constant(t, fold(n, size), shape...)
 	}
 	for _, in := range inputs {

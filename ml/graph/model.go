@@ -56,7 +56,9 @@ func (g *Graph) Input(name string, t Type, shape []int) *Value {
 		Refuse("the input %q has shape %v, which holds nothing", name, shape)
 	}
 	g.inputs = append(g.inputs, Input{name, t, shape})
-	g.width = Size([]int{g.width + v.Size()})
+	if g.width += v.Size(); g.width > maxList {
+		Refuse("%w: it takes more than %d values", ErrTooLarge, maxList)
+	}
 	return v
 }
 

@@ -12,23 +12,22 @@ type pick struct {
 
 type element struct{ node, at int32 }
 
-// run is a stretch of elements that lie side by side in one input.
-type run struct{ input, from, to, length int32 }
+// run is a stretch of the result whose elements lie evenly spaced in one input.
+type run struct{ input, from, step, to, length int32 }
 
 func (p *pick) run(out []float32, in []operand, failed []bool) {
 	size := len(out) / len(failed)
 	for _, r := range p.runs {
 		data, stride := in[r.input].data, in[r.input].stride
-		from, to, length := int(r.from), int(r.to), int(r.length)
-		if length == 1 {
-			for range failed {
-				out[to] = data[from]
-				from, to = from+stride, to+size
-			}
-			continue
-		}
+		from, step, to, length := int(r.from), int(r.step), int(r.to), int(r.length)
 		for range failed {
-			copy(out[to:to+length], data[from:])
+			if dst := out[to : to+length]; step == 1 {
+				copy(dst, data[from:])
+			} else {
+				for i := range dst {
+					dst[i] = data[from+i*step]
+				}
+			}
 			from, to = from+stride, to+size
 		}
 	}
@@ -39,6 +38,7 @@ func (g *Graph) pick(shape []int, sources []*Value, locate func(index []int) (so
 	size, t := Size(shape), sources[0].Type
 	g.spendWork(size, len(shape))
 	if !slices.ContainsFunc(sources, func(v *Value) bool { return !v.IsConstant() }) {
+		g.reserve(size)
 		data := make([]float32, 0, size)
 		eachIndex(shape, func(index []int) {
 			source, at := locate(index)
@@ -65,19 +65,22 @@ func (g *Graph) addPick(t Type, shape []int, from []element) *Value {
 	var inputs []*Value
 	positions := map[int32]int32{}
 	for i, e := range from {
-		if i > 0 && e == (element{from[i-1].node, from[i-1].at + 1}) {
-			p.runs[len(p.runs)-1].length++
-			continue
+		if i > 0 && e.node == from[i-1].node {
+			if last, step := &p.runs[len(p.runs)-1], e.at-from[i-1].at; last.length == 1 || last.step == step {
+				last.step = step
+				last.length++
+				continue
+			}
 		}
 		if _, ok := positions[e.node]; !ok {
 			positions[e.node] = int32(len(inputs))
 			inputs = append(inputs, &Value{Type: t, node: g.nodes[e.node]})
 			known = known.union(g.nodes[e.node].known)
 		}
-		g.Spend(1, 16)
-		p.runs = append(p.runs, run{positions[e.node], e.at, int32(i), 1})
+		g.Spend(1, 20)
+		p.runs = append(p.runs, run{input: positions[e.node], from: e.at, to: int32(i), length: 1})
 	}
-	if len(p.runs) == 1 && inputs[0].Size() == len(from) {
+	if len(p.runs) == 1 && inputs[0].Size() == len(from) && (len(from) == 1 || p.runs[0].step == 1) {
 		return &Value{Shape: shape, Type: t, node: inputs[0].node}
 	}
 	return g.add(p, t, shape, known, inputs...)

@@ -32,11 +32,7 @@ func (r reduce) run(out []float32, in []operand, _ []bool) {
 	x := in[0].data
 	for ; len(out) > 0; out, x = out[r.inner:], x[r.length*r.inner:] {
 		if r.inner == 1 {
-			result := x[0]
-			for _, v := range x[1:r.length] {
-				result = r.op.scalar(result, v)
-			}
-			out[0] = result
+			out[0] = r.op.total(x[:r.length])
 			continue
 		}
 		dst := out[:r.inner]
@@ -45,6 +41,20 @@ func (r reduce) run(out []float32, in []operand, _ []bool) {
 			r.op.apply(dst, dst, x[i*r.inner:])
 		}
 	}
+}
+
+func (op *Operator) total(values []float32) float32 {
+	result := values[0]
+	if op == Add {
+		for _, v := range values[1:] {
+			result += v
+		}
+		return result
+	}
+	for _, v := range values[1:] {
+		result = op.scalar(result, v)
+	}
+	return result
 }
 
 // Mean averages along some axes, which keep a length of 1.
@@ -61,7 +71,7 @@ func (g *Graph) SumOfSquares(x *Value, axes ...int) *Value {
 // LogSumExp is the logarithm of the sum of exp(x) along some axes, which keep a length of 1.
 func (g *Graph) LogSumExp(x *Value, axes ...int) *Value {
 	greatest := g.Reduce(Max, x, axes...)
-	return g.Combine(Add, greatest, g.Log(g.Reduce(Add, g.Exp(g.Combine(Sub, x, greatest)), axes...)))
+	return g.Combine(Add, greatest, g.Log(g.Reduce(Add, g.decay(g.Combine(Sub, x, greatest)), axes...)))
 }
 
 // Position returns the first or the last place of the Max or Min along an axis, which

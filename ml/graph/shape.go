@@ -103,6 +103,7 @@ func (g *Graph) Split(x *Value, axis, count int) []*Value {
 	if count < 1 || x.Dim(axis) < count || x.Dim(axis)%count != 0 {
 		Refuse("shape %v cannot be cut into %d parts", x.Shape, count)
 	}
+	g.Spend(count, 8)
 	parts, length := make([]*Value, count), x.Dim(axis)/count
 	for i := range parts {
 		parts[i] = g.Slice(x, axis, i*length, (i+1)*length, 1)

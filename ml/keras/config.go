@@ -17,7 +17,7 @@ var pythonNumbers = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|Infinity|NaN`)
 
 func parseConfig(text []byte) config {
 	if len(text) > maxConfigSize {
-		graph.Refuse("the model's description is larger than %d MB", maxConfigSize>>20)
+		graph.Refuse("%w: its description has more than %d MB", graph.ErrTooLarge, maxConfigSize>>20)
 	}
 	text = pythonNumbers.ReplaceAllFunc(text, func(match []byte) []byte {
 		switch string(match) {

@@ -93,7 +93,7 @@ func unpack(archive *zip.Reader, name string, limit int64) []byte {
 	defer member.Close()
 	size := must(member.Stat()).Size()
 	if size < 0 || size > limit {
-		graph.Refuse("the model is too large: its %s has more than %d MB", name, limit>>20)
+		graph.Refuse("%w: its %s has more than %d MB", graph.ErrTooLarge, name, limit>>20)
 	}
 	// Reading past the stated size makes the reader verify the checksum.
 	content := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))

@@ -7,7 +7,10 @@ import (
 	"gateway/ml/graph"
 )
 
-const maxNesting = 16
+const (
+	maxNesting = 16
+	maxLayers  = 2000 // in one model, not counting those nested in it
+)
 
 // layer is a layer or model as the file describes it.
 type layer struct {
@@ -18,6 +21,8 @@ type layer struct {
 	// children are the layers of a model, or those that a wrapper wraps.
 	children []*layer
 	weights  []*graph.Value
+	// firstCallUsed says that the surrounding model refers to call 0 of this layer.
+	firstCallUsed bool
 }
 
 func (l *layer) isModel() bool {
@@ -58,6 +63,9 @@ func parseLayer(entry config, depth int) *layer {
 	default:
 		l.identify()
 	}
+	if len(parts) > maxLayers {
+		graph.Refuse("%w: it has more than %d layers", graph.ErrTooLarge, maxLayers)
+	}
 	for _, part := range parts {
 		child := parseLayer(asConfig(part), depth+1)
 		if l.class == "Bidirectional" && cells[child.cellClass()] == nil {
@@ -65,6 +73,7 @@ func parseLayer(entry config, depth int) *layer {
 		}
 		l.children = append(l.children, child)
 	}
+	l.markFirstCalls()
 	return l
 }
 

@@ -122,22 +122,31 @@ func (f *functional) resolve(ref reference) *graph.Value {
 	return results[ref.result]
 }
 
-// countsFromOne reports whether call 0 of a nested model is the one that built it.
+// countsFromOne reports whether call 0 of a nested model is the one that built it. For a
+// Sequential of Keras 2 that depends on how it got its input shape, which only its use shows.
 func (f *functional) countsFromOne(l *layer) bool {
-	if l.class != "Sequential" || !f.keras2 {
-		return l.isModel() && l.class != "Sequential"
+	return l.isModel() && !l.firstCallUsed && (f.keras2 || l.class != "Sequential")
+}
+
+func (l *layer) markFirstCalls() {
+	refs := references(l.config["output_layers"])
+	for _, child := range l.children {
+		refs = append(refs, references(child.entry["inbound_nodes"])...)
 	}
-	refs := references(f.model.config["output_layers"])
-	for _, other := range f.model.children {
-		refs = append(refs, references(other.entry["inbound_nodes"])...)
+	used := map[string]bool{}
+	for _, ref := range refs {
+		used[ref.layer] = used[ref.layer] || ref.listed && ref.call == 0
 	}
-	return !slices.ContainsFunc(refs, func(ref reference) bool { return ref.layer == l.name && ref.call == 0 })
+	for _, child := range l.children {
+		child.firstCallUsed = used[child.name]
+	}
 }
 
 // arguments returns the inputs of one call of a layer.
 func (f *functional) arguments(l *layer, call any) []*graph.Value {
 	keywords, operands := asConfig(call).object("kwargs"), asConfig(call).list("args")
 	refs := references(call)
+	f.Spend(len(refs), 256)
 	if parts, isList := call.([]any); isList && len(refs) > 0 {
 		keywords, operands = refs[0].keywords, []any{call}
 		if refs[0].layer == constantMarker {

@@ -2,7 +2,7 @@ package kernel
 
 import "math"
 
-// curve describes height / (1 + exp(slope·x)) + shift, and holds the constants with which
+// curve describes height / (base + exp(slope·x)) + shift, and holds the constants with which
 // exp is calculated: as 2ⁿ·exp(r), with r small enough for a short Taylor series.
 // The assembly depends on the order of the fields.
 type curve struct {
@@ -11,18 +11,22 @@ type curve struct {
 	log2e                float32
 	ln2Head, ln2Tail     float32 // negated; the head is short, so that n times it is exact
 	series               [6]float32
+	base                 float32
 }
 
-func newCurve(slope, height, shift float32) *curve {
+func newCurve(slope, base, height, shift float32) *curve {
 	const head = 0x1.63p-1
 	return &curve{
-		slope: slope, height: height, shift: shift, low: -80, high: 80,
+		slope: slope, base: base, height: height, shift: shift, low: -80, high: 80,
 		log2e: math.Log2E, ln2Head: -head, ln2Tail: head - math.Ln2,
 		series: [6]float32{1. / 720, 1. / 120, 1. / 24, 1. / 6, 1. / 2, 1},
 	}
 }
 
-var sigmoid, tanh = newCurve(-1, 1, 0), newCurve(-2, 2, -1)
+var sigmoid, tanh, decay = newCurve(-1, 1, 1, 0), newCurve(-2, 1, 2, -1), newCurve(-1, 0, 1, 0)
+
+// Decay sets dst to exp(x), for an x that is not positive. It levels out at exp(-80).
+func Decay(dst, x []float32) { decay.apply(dst, x) }
 
 // Sigmoid sets dst to the logistic function of x. They may be the same slice.
 func Sigmoid(dst, x []float32) { sigmoid.apply(dst, x) }
@@ -64,5 +68,5 @@ func (c *curve) at(x float32) float32 {
 	r := t + n*c.ln2Head + n*c.ln2Tail
 	s := &c.series
 	sum := (((((s[0]*r+s[1])*r+s[2])*r+s[3])*r+s[4])*r+1)*r + 1
-	return c.height/(1+sum*math.Float32frombits(uint32(exponent)<<23)) + c.shift
+	return c.height/(c.base+sum*math.Float32frombits(uint32(exponent)<<23)) + c.shift
 }

@@ -21,19 +21,23 @@ type Matrix struct {
 	packed []float32
 }
 
-// Pack lays out weights, given as one row of outputs for each input.
-func Pack(weights []float32, inputs, outputs int) *Matrix {
-	m := &Matrix{inputs: inputs, outputs: outputs, packed: make([]float32, PackedSize(inputs, outputs))}
-	width := columnsTogether(outputs)
-	for i := range inputs {
-		for o, w := range weights[i*outputs:][:outputs] {
-			m.packed[(o/width*inputs+i)*width+o%width] = w
-		}
-	}
-	return m
+// NewMatrix returns a matrix of zeros.
+func NewMatrix(inputs, outputs int) *Matrix {
+	return &Matrix{inputs: inputs, outputs: outputs, packed: make([]float32, PackedSize(inputs, outputs))}
 }
 
-// PackedSize returns the number of values that Pack allocates.
+// Set lays out weights, given as one row of outputs for each input.
+func (m *Matrix) Set(weights []float32) {
+	width := columnsTogether(m.outputs)
+	for i := range m.inputs {
+		row := weights[i*m.outputs:][:m.outputs]
+		for col := 0; col < len(row); col += width {
+			copy(m.packed[col*m.inputs+i*width:][:width], row[col:])
+		}
+	}
+}
+
+// PackedSize returns the number of values that NewMatrix allocates.
 func PackedSize(inputs, outputs int) int {
 	width := columnsTogether(outputs)
 	return (outputs + width - 1) / width * width * inputs

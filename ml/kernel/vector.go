@@ -32,3 +32,21 @@ func dotVector(x, y *float32, n int) float32
 
 //go:noescape
 func curveVector(dst, x *float32, n int, c *curve)
+
+//go:noescape
+func addVector(dst, a, b *float32, n int)
+
+//go:noescape
+func subVector(dst, a, b *float32, n int)
+
+//go:noescape
+func mulVector(dst, a, b *float32, n int)
+
+//go:noescape
+func divVector(dst, a, b *float32, n int)
+
+//go:noescape
+func maxVector(dst, a, b *float32, n int)
+
+//go:noescape
+func minVector(dst, a, b *float32, n int)

@@ -25,6 +25,25 @@
 	VFMADD231PS weights, Y10, a; \
 	VFMADD231PS 32+weights, Y10, b
 
+// Between these two, a routine makes Y0 of a's values in Y0 and b's in Y1.
+#define BEGIN_PAIRS \
+	MOVQ    dst+0(FP), DI;  \
+	MOVQ    a+8(FP), SI;    \
+	MOVQ    b+16(FP), DX;   \
+	MOVQ    n+24(FP), CX;   \
+	XORQ    AX, AX;         \
+next:                       \
+	VMOVUPS (SI)(AX*4), Y0; \
+	VMOVUPS (DX)(AX*4), Y1
+
+#define END_PAIRS \
+	VMOVUPS Y0, (DI)(AX*4); \
+	ADDQ    $8, AX;         \
+	CMPQ    AX, CX;         \
+	JLT     next;           \
+	VZEROUPPER;             \
+	RET
+
 // func tilesVector(dst, x, weights, bias *float32, k, stride, tiles int, floor float32)
 TEXT ·tilesVector(SB), NOSPLIT, $0-60
 	MOVQ         dst+0(FP), DI
@@ -192,7 +211,8 @@ next:
 	VFMADD213PS  Y13, Y0, Y2          // exp(r)
 	VPSLLD       $23, Y1, Y1
 	VPADDD       Y1, Y2, Y2           // times 2ⁿ
-	VADDPS       Y13, Y2, Y2
+	VBROADCASTSS curve_base(BX), Y1
+	VADDPS       Y1, Y2, Y2
 	VDIVPS       Y2, Y14, Y2
 	VADDPS       Y15, Y2, Y2
 	VMOVUPS      Y2, (DI)
@@ -202,3 +222,45 @@ next:
 	JNZ          next
 	VZEROUPPER
 	RET
+
+// func addVector(dst, a, b *float32, n int)
+TEXT ·addVector(SB), NOSPLIT, $0-32
+	BEGIN_PAIRS
+	VADDPS Y1, Y0, Y0
+	END_PAIRS
+
+// func subVector(dst, a, b *float32, n int)
+TEXT ·subVector(SB), NOSPLIT, $0-32
+	BEGIN_PAIRS
+	VSUBPS Y1, Y0, Y0
+	END_PAIRS
+
+// func mulVector(dst, a, b *float32, n int)
+TEXT ·mulVector(SB), NOSPLIT, $0-32
+	BEGIN_PAIRS
+	VMULPS Y1, Y0, Y0
+	END_PAIRS
+
+// func divVector(dst, a, b *float32, n int)
+TEXT ·divVector(SB), NOSPLIT, $0-32
+	BEGIN_PAIRS
+	VDIVPS Y1, Y0, Y0
+	END_PAIRS
+
+// func maxVector(dst, a, b *float32, n int)
+TEXT ·maxVector(SB), NOSPLIT, $0-32
+	BEGIN_PAIRS
+	VCMPPS $3, Y1, Y0, Y3 // all ones where either is NaN
+	VMAXPS Y0, Y1, Y2
+	VMAXPS Y1, Y0, Y0
+	VANDPS Y2, Y0, Y0     // both orders, so that 0 beats -0
+	VORPS  Y3, Y0, Y0
+	END_PAIRS
+
+// func minVector(dst, a, b *float32, n int)
+TEXT ·minVector(SB), NOSPLIT, $0-32
+	BEGIN_PAIRS
+	VMINPS Y0, Y1, Y2
+	VMINPS Y1, Y0, Y0
+	VORPS  Y2, Y0, Y0 // both orders, so that NaN and -0 win
+	END_PAIRS

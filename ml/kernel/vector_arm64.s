@@ -4,6 +4,7 @@
 // numbers, with the result last.
 #define FADD4(m, n, d) WORD $(0x4e20d400 | (m)<<16 | (n)<<5 | (d))
 #define FADDP4(m, n, d) WORD $(0x6e20d400 | (m)<<16 | (n)<<5 | (d))
+#define FSUB4(m, n, d) WORD $(0x4ea0d400 | (m)<<16 | (n)<<5 | (d))
 #define FMUL4(m, n, d) WORD $(0x6e20dc00 | (m)<<16 | (n)<<5 | (d))
 #define FDIV4(m, n, d) WORD $(0x6e20fc00 | (m)<<16 | (n)<<5 | (d))
 #define FMAX4(m, n, d) WORD $(0x4e20f400 | (m)<<16 | (n)<<5 | (d))
@@ -27,6 +28,22 @@
 	VFMLA V17.S4, value.S4, b.S4; \
 	VFMLA V18.S4, value.S4, c.S4; \
 	VFMLA V19.S4, value.S4, d.S4
+
+// Between these two, a routine makes V0 and V1 of a's values there and b's in V2 and V3.
+#define BEGIN_PAIRS \
+	MOVD   dst+0(FP), R0;          \
+	MOVD   a+8(FP), R1;            \
+	MOVD   b+16(FP), R2;           \
+	MOVD   n+24(FP), R3;           \
+next:                              \
+	VLD1.P 32(R1), [V0.S4, V1.S4]; \
+	VLD1.P 32(R2), [V2.S4, V3.S4]
+
+#define END_PAIRS \
+	VST1.P [V0.S4, V1.S4], 32(R0); \
+	SUBS   $8, R3;                 \
+	BNE    next;                   \
+	RET
 
 // func tilesVector(dst, x, weights, bias *float32, k, stride, tiles int, floor float32)
 TEXT ·tilesVector(SB), NOSPLIT, $0-60
@@ -175,7 +192,7 @@ TEXT ·curveVector(SB), NOSPLIT, $0-32
 	VLD4R.P 16(R3), [V16.S4, V17.S4, V18.S4, V19.S4] // slope, height, shift, low
 	VLD4R.P 16(R3), [V20.S4, V21.S4, V22.S4, V23.S4] // high, log2e, ln2Head, ln2Tail
 	VLD4R.P 16(R3), [V24.S4, V25.S4, V26.S4, V27.S4] // the series
-	VLD2R   (R3), [V28.S4, V29.S4]                   // which ends in one
+	VLD3R   (R3), [V28.S4, V29.S4, V30.S4]           // which ends in one; base
 
 next:
 	VLD1.P 16(R1), [V0.S4]
@@ -195,10 +212,52 @@ next:
 	TERM(V29, V2, V3)            // exp(r)
 	VSHL   $23, V1.S4, V1.S4
 	VADD   V1.S4, V3.S4, V3.S4   // times 2ⁿ
-	FADD4(29, 3, 3)
+	FADD4(30, 3, 3)
 	FDIV4(3, 17, 3)
 	FADD4(18, 3, 3)
 	VST1.P [V3.S4], 16(R0)
 	SUBS   $4, R2
 	BNE    next
 	RET
+
+// func addVector(dst, a, b *float32, n int)
+TEXT ·addVector(SB), NOSPLIT, $0-32
+	BEGIN_PAIRS
+	FADD4(2, 0, 0)
+	FADD4(3, 1, 1)
+	END_PAIRS
+
+// func subVector(dst, a, b *float32, n int)
+TEXT ·subVector(SB), NOSPLIT, $0-32
+	BEGIN_PAIRS
+	FSUB4(2, 0, 0)
+	FSUB4(3, 1, 1)
+	END_PAIRS
+
+// func mulVector(dst, a, b *float32, n int)
+TEXT ·mulVector(SB), NOSPLIT, $0-32
+	BEGIN_PAIRS
+	FMUL4(2, 0, 0)
+	FMUL4(3, 1, 1)
+	END_PAIRS
+
+// func divVector(dst, a, b *float32, n int)
+TEXT ·divVector(SB), NOSPLIT, $0-32
+	BEGIN_PAIRS
+	FDIV4(2, 0, 0)
+	FDIV4(3, 1, 1)
+	END_PAIRS
+
+// func maxVector(dst, a, b *float32, n int)
+TEXT ·maxVector(SB), NOSPLIT, $0-32
+	BEGIN_PAIRS
+	FMAX4(2, 0, 0)
+	FMAX4(3, 1, 1)
+	END_PAIRS
+
+// func minVector(dst, a, b *float32, n int)
+TEXT ·minVector(SB), NOSPLIT, $0-32
+	BEGIN_PAIRS
+	FMIN4(2, 0, 0)
+	FMIN4(3, 1, 1)
+	END_PAIRS

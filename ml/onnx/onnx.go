@@ -3,6 +3,7 @@
 package onnx
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -58,6 +59,9 @@ func Import(data []byte, options Options) (*graph.Model, error) {
 	for _, axis := range []int{0, 1, noBatch} {
 		im := &importer{Options: options, batchAxis: axis, repeat: true}
 		err := im.build(data)
+		if errors.Is(err, graph.ErrTooLarge) {
+			return nil, err
+		}
 		if axis == 0 {
 			first, firstErr = im.model, err
 		}

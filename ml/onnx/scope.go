@@ -1,6 +1,7 @@
 package onnx
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -94,7 +95,9 @@ func (n *node) evaluate() []*entry {
 		}
 	}
 	var results []*entry
-	if err := graph.Try(func() { results = n.lookup()(n) }); err != nil {
+	if err := graph.Try(func() { results = n.lookup()(n) }); errors.Is(err, graph.ErrTooLarge) {
+		graph.Check(err)
+	} else if err != nil {
 		return failure(fmt.Errorf("%s: %w", n, err))
 	}
 	if len(results) == 0 || results[0].value == nil || n.depth > 1 {

@@ -172,6 +172,19 @@ def masked() -> Any:
     return stack((4, 2), L.Masking(), L.SimpleRNN(2))
 
 
+def deep() -> Any:
+    """Has enough layers for an HDF5 group whose B-tree has two levels."""
+    return stack((2,), *(L.Dense(2) if i % 50 == 0 else L.Identity() for i in range(170)))
+
+
+def two_sigmoids() -> Any:
+    return keras.Sequential([keras.Input((3,)), L.Dense(2, activation="sigmoid")])
+
+
+def every_step() -> Any:
+    return stack((2, 3))
+
+
 def randomize(model: Any) -> None:
     random = np.random.default_rng(2)
     for weight in model.weights:
@@ -209,6 +222,7 @@ def export(build: Callable[[], Any], extension: str) -> None:
     refusals = {attention: "MultiHeadAttention, which is not supported", masked: "which is not supported"}
     if extension == "onnx":
         refusals = {groups: "tf2onnx could not convert"} | ({normalizations: "lost the statistics"} if VERSION == "3" else {})
+    refusals |= {two_sigmoids: "do not add up to 1", every_step: "not one prediction"}
     if build in refusals:
         record_refusal(file, refusals[build])
     else:
@@ -218,12 +232,12 @@ def export(build: Callable[[], Any], extension: str) -> None:
 MODELS = (
     activations, activation_layers, normalizations, merges, operators, shapes, convolutions, separable, groups, pooling, stacked,
     recurrent_options, bidirectional, states, nested, umlauts, shared_head, embedding, any_length, inferred_input, two_inputs,
-    attention, masked,
+    attention, masked, deep, two_sigmoids, every_step,
 )
 
 if __name__ == "__main__":
     for builder in MODELS:
-        for kind in ("h5", "keras", "onnx"):
+        for kind in ("h5",) if builder in (deep, umlauts) else ("h5", "keras", "onnx"):
             if builder.__name__ in (sys.argv[2:] or [builder.__name__]):
                 try:
                     export(builder, kind)

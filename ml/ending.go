@@ -12,8 +12,8 @@ import (
 	"gateway/ml/graph"
 )
 
-// ErrPlainEnding means that Options.Logit or Options.Raw is needed.
-var ErrPlainEnding = errors.New("the model ends in a plain number, not a probability")
+// errPlainEnding means that Options.Logit or Options.Raw is needed.
+var errPlainEnding = errors.New("the model ends in a plain number, not a probability")
 
 var nan = math.NaN()
 
@@ -45,7 +45,7 @@ func (m *Model) findEnding(output graph.Output, options Options) (read ending, m
 	case v.IsLogProbability():
 		return func(values []float32) float64 { return min(math.Exp(plain(values)), 1) }, "the probability of " + subject
 	case !isProbability:
-		graph.Refuse("%w: add `logit: true` if that is a classifier's logit, or `raw: true` if it is a regression", ErrPlainEnding)
+		graph.Refuse("%w: add `logit: true` if that is a classifier's logit, or `raw: true` if it is a regression", errPlainEnding)
 	case v.Size() > 1 && options.Class == "" && !m.alwaysSumsTo(1):
 		graph.Refuse("the model gives two probabilities that do not add up to 1: choose one with `class: 0` or `class: 1`")
 	}

@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+
+	"gateway/internal/spec"
+	"gateway/ml/graph"
 )
 
 // externalFiles reads the weights that an ONNX model keeps beside itself.
@@ -47,8 +50,8 @@ func (x *externalFiles) readInside(name string) ([]byte, error) {
 	if !info.Mode().IsRegular() {
 		return nil, errors.New("it is not a regular file")
 	}
-	if x.size += info.Size(); x.size > MaxFileSize {
-		return nil, errTooLarge
+	if x.size += info.Size(); x.size > spec.MaxFileSize {
+		return nil, fmt.Errorf("%w: the limit is %d MB", graph.ErrTooLarge, spec.MaxFileSize>>20)
 	}
 	return root.ReadFile(name)
 }

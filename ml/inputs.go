@@ -31,7 +31,7 @@ func (m *Model) matchFields(fields []string, lists bool) ([]string, error) {
 	case count == 0 && names != nil:
 		return names, nil
 	case count == 0:
-		return nil, fmt.Errorf("name the fields that the model reads with `inputs` or `order`: it takes %s", m.Takes())
+		return nil, fmt.Errorf("name the fields that the model reads with `inputs` or `order`: it takes %s", m.takes())
 	case count == len(names):
 		return matchNames(fields, names)
 	case count == m.Features(), count == m.layout.width(), count < m.layout.width() && lists:
@@ -41,11 +41,11 @@ func (m *Model) matchFields(fields []string, lists bool) ([]string, error) {
 	case count < m.Features():
 		advice = "; if some of them are lists, add `lists: true`"
 	}
-	return nil, fmt.Errorf("the model takes %s, but is given %d%s", m.Takes(), len(fields), advice)
+	return nil, fmt.Errorf("the model takes %s, but is given %d%s", m.takes(), len(fields), advice)
 }
 
-// Takes says in words what the model reads.
-func (m *Model) Takes() string {
+// takes says in words what the model reads.
+func (m *Model) takes() string {
 	takes := fmt.Sprintf("%d inputs", m.Features())
 	if m.Features() == 1 {
 		takes = "1 input"

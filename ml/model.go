@@ -15,11 +15,6 @@ import (
 	"gateway/ml/onnx"
 )
 
-// MaxFileSize is the size of the largest model file.
-const MaxFileSize = 64 << 20
-
-var errTooLarge = fmt.Errorf("%w: the limit is %d MB", graph.ErrTooLarge, MaxFileSize>>20)
-
 // Options say how a model is to be read, where its file does not.
 type Options struct {
 	Logit         bool   `setting:"logit" doc:"The model ends in a plain linear layer that gives a logit, or one for each class: turn that into a probability."`
@@ -36,13 +31,12 @@ type Options struct {
 // Model is a loaded model, ready to predict. It serves one goroutine.
 type Model struct {
 	*graph.Program
-	Format  string
-	Layers  []graph.Layer
-	Weights int
-	Inputs  []graph.Input
-	// Meaning says in words what a prediction is.
-	Meaning string
+	Layers []graph.Layer
+	Inputs []graph.Input
 
+	format string
+	// meaning says in words what a prediction is.
+	meaning    string
 	ending     ending
 	layout     layout
 	handlesNaN bool
@@ -79,8 +73,6 @@ func (m *Model) read(file spec.File, options Options) (*graph.Model, error) {
 	switch data := file.Data; {
 	case len(data) == 0:
 		return nil, errors.New("the file is empty")
-	case len(data) > MaxFileSize:
-		return nil, errTooLarge
 	case keras.Detect(data):
 		return keras.Import(data, options.Events)
 	case onnx.Detect(data):
@@ -108,14 +100,14 @@ func (m *Model) compile(imported *graph.Model, options Options) {
 	g := imported.Graph
 	output := chooseOutput(imported.Outputs, options.Output)
 	graph.Check(output.Err)
-	m.Format, m.Layers, m.Weights = imported.Format, imported.Layers, imported.Weights
+	m.format, m.Layers = imported.Format, imported.Layers
 	m.Inputs, m.handlesNaN = g.Inputs(), g.HandlesNaN()
 	m.Program = g.Compile(output.Value)
 	if options.ChannelsFirst != nil {
 		imported.ChannelsFirst = *options.ChannelsFirst
 	}
 	m.layout = newLayout(m.Inputs, imported.ChannelsFirst)
-	m.ending, m.Meaning = m.findEnding(output, options)
+	m.ending, m.meaning = m.findEnding(output, options)
 	if options.Events > 0 && options.Events != m.layout.steps {
 		graph.Refuse("the model reads %d events at a time, so `events` cannot be %d", m.layout.steps, options.Events)
 	}
@@ -135,12 +127,9 @@ func chooseOutput(outputs []graph.Output, name string) graph.Output {
 	if len(outputs) == 0 {
 		graph.Refuse("the model gives only a label, and no probability: export it with its probabilities or scores")
 	}
-	graph.Refuse("%w: choose one of %q with `output`", ErrSeveralOutputs, names)
+	graph.Refuse("the model has several outputs: choose one of %q with `output`", names)
 	return graph.Output{}
 }
-
-// ErrSeveralOutputs means that Options.Output is needed.
-var ErrSeveralOutputs = errors.New("the model has several outputs")
 
 // Steps returns how many events the model reads for one prediction.
 func (m *Model) Steps() int { return m.layout.steps }

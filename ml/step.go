@@ -107,7 +107,7 @@ func (s *step) Event(e *event.Event) {
 		s.histories.Tag(e)
 		filled = s.extend(&key.State, e, values)
 	default:
-		s.setAside("wrong number of model inputs", e, "the model takes %s, but the fields hold %d values", s.model.Takes(), len(values))
+		s.setAside("wrong number of model inputs", e, "the model takes %s, but the fields hold %d values", s.model.takes(), len(values))
 	}
 	held := &s.held[s.heldCount]
 	held.CopyFrom(e)

@@ -54,6 +54,7 @@ func rootCommand() *cobra.Command {
 		checkCommand(),
 		replayCommand(),
 		testCommand(),
+		modelCommand(),
 		statusCommand(),
 		rejectsCommand(),
 		resendCommand(),

@@ -29,7 +29,7 @@ type File struct {
 }
 
 // MaxFileSize is the largest File.
-const MaxFileSize = 256 << 20
+const MaxFileSize = 64 << 20
 
 // Expr is the text of an expression.
 type Expr string

@@ -8,7 +8,6 @@ type Model struct {
 	Format  string // names the format and the program that wrote the file
 	Layers  []Layer
 	Outputs []Output
-	Weights int
 	// ChannelsFirst says that sequences are laid out as [features, steps].
 	ChannelsFirst bool
 }

@@ -35,7 +35,6 @@ func texts(o *hdf5.Object, name string) []string {
 func (im *importer) readWeight(dataset *hdf5.Object) *graph.Value {
 	shape, values, err := dataset.Numbers()
 	graph.Check(err)
-	im.model.Weights += len(values)
 	return im.Constant(graph.Float, values, shape...)
 }
 

@@ -63,7 +63,6 @@ var activations = map[string]activation{
 		return g.Combine(graph.Mul, x, g.Sigmoid(g.Affine(x, alpha, 0)))
 	}),
 	"HardSigmoid": {(*graph.Graph).HardSigmoid, []float64{0.2, 0.5}},
-	"Affine":      {(*graph.Graph).Affine, []float64{1, 0}},
 	"Selu": {
 		func(g *graph.Graph, x value, alpha, scale float64) value { return g.Affine(g.Elu(x, alpha), scale, 0) },
 		[]float64{graph.SeluAlpha, graph.SeluScale},

@@ -124,6 +124,9 @@ func (im *importer) build(file message) error {
 		if body == nil {
 			graph.Refuse("the file has no ONNX graph: a TensorFlow SavedModel must be exported to ONNX, or saved as .keras")
 		}
+		if file.child(modelOpset) == nil {
+			graph.Refuse("the file names no opset, so it is probably cut short")
+		}
 		s := im.newScope(body, nil)
 		for _, info := range im.children(body, graphInput) {
 			if name := info.text(infoName); s.entries[name] == nil {

@@ -34,6 +34,8 @@ func (n *node) lookup() operator {
 		op = traditional[n.operator]
 	}
 	switch {
+	case isStandard(n.domain) && n.opset == 0:
+		graph.Refuse("the file names no opset for it, so it is probably cut short")
 	case n.has("broadcast") || n.has("consumed_inputs"):
 		graph.Refuse("opset %d is too old: export the model with opset 9 or later", n.opset)
 	case op != nil:

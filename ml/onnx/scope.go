@@ -59,7 +59,6 @@ func (s *scope) find(name string) *entry {
 		}
 		if e.stored != nil {
 			e.value, e.stored = s.tensor(e.stored), nil
-			s.model.Weights += e.value.Size()
 		}
 		return e
 	}

@@ -93,6 +93,11 @@ def groups() -> Any:
     return stack((4, 4), L.Conv1D(6, 2, groups=2), L.Flatten())
 
 
+def channels_first() -> Any:
+    first = {"data_format": "channels_first"}
+    return stack((2, 6), L.AveragePooling1D(2, **first), L.Flatten(**first))
+
+
 def pooling() -> Any:
     return branches(
         (7, 2), L.MaxPooling1D(2), L.MaxPooling1D(3, 2, "same"), L.AveragePooling1D(3), L.AveragePooling1D(4, 2, "same"),
@@ -177,6 +182,19 @@ def deep() -> Any:
     return stack((2,), *(L.Dense(2) if i % 50 == 0 else L.Identity() for i in range(170)))
 
 
+def subclassed() -> Any:
+    class Own(keras.Model):
+        def __init__(self) -> None:
+            super().__init__()
+            self.last = L.Dense(1, activation="sigmoid")
+
+        def call(self, x: Any) -> Any:
+            return self.last(x)
+
+    x = keras.Input((2,))
+    return keras.Model(x, Own()(x))
+
+
 def two_sigmoids() -> Any:
     return keras.Sequential([keras.Input((3,)), L.Dense(2, activation="sigmoid")])
 
@@ -218,8 +236,10 @@ def export(build: Callable[[], Any], extension: str) -> None:
         outputs = tf.nn.softmax(outputs)
     if build is two_inputs and extension == "onnx" and VERSION == "3":
         settings = "output: Identity_1:0"
+    if build is channels_first:
+        inputs = inputs.transpose(0, 2, 1)
     save(model, file)
-    refusals = {attention: "MultiHeadAttention, which is not supported", masked: "which is not supported"}
+    refusals = {attention: "MultiHeadAttention, which is not supported", masked: "which is not supported", subclassed: "Own, which is not supported"}
     if extension == "onnx":
         refusals = {groups: "tf2onnx could not convert"} | ({normalizations: "lost the statistics"} if VERSION == "3" else {})
     refusals |= {two_sigmoids: "do not add up to 1", every_step: "not one prediction"}
@@ -230,14 +250,14 @@ def export(build: Callable[[], Any], extension: str) -> None:
 
 
 MODELS = (
-    activations, activation_layers, normalizations, merges, operators, shapes, convolutions, separable, groups, pooling, stacked,
+    activations, activation_layers, normalizations, merges, operators, shapes, convolutions, separable, groups, channels_first, pooling, stacked,
     recurrent_options, bidirectional, states, nested, umlauts, shared_head, embedding, any_length, inferred_input, two_inputs,
-    attention, masked, deep, two_sigmoids, every_step,
+    attention, masked, deep, subclassed, two_sigmoids, every_step,
 )
 
 if __name__ == "__main__":
     for builder in MODELS:
-        for kind in ("h5",) if builder in (deep, umlauts) else ("h5", "keras", "onnx"):
+        for kind in ("h5",) if builder in (deep, umlauts, channels_first) else ("h5", "keras", "onnx"):
             if builder.__name__ in (sys.argv[2:] or [builder.__name__]):
                 try:
                     export(builder, kind)

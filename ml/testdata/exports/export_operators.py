@@ -6,7 +6,7 @@ Each graph turns x into y, which a last layer weighs. onnxruntime gives the refe
 import numpy as np
 import onnx
 import onnxruntime
-from recording import FOLDER, random_inputs, record
+from recording import FOLDER, random_inputs, record, record_refusal
 
 TREES = """nodes_treeids = [0,0,0, 1,1,1, 2,2,2, 3,3,3, 4,4,4, 5,5,5], nodes_nodeids = [0,1,2, 0,1,2, 0,1,2, 0,1,2, 0,1,2, 0,1,2],
     nodes_modes = ["BRANCH_LEQ","LEAF","LEAF", "BRANCH_LT","LEAF","LEAF", "BRANCH_GTE","LEAF","LEAF",
@@ -40,7 +40,7 @@ GRAPHS: dict[str, tuple[int, tuple[int, ...], str, str]] = {
         a = ai.onnx.ml.LabelEncoder<keys_strings = ["on", "?"], values_floats = [2., 3.], default_float = 0.5>(word)
         depth = Constant<value_int = 2>() levels = Constant<value_floats = [0.25, 1.]>()
         hot = OneHot<axis = 1>(i, depth, levels) b = Flatten(hot)
-        r = Round(x) c = ai.onnx.ml.Imputer<imputed_value_floats = [4., 5., 6.], replaced_value_float = 1.>(r)
+        r = CastLike(i, x) c = ai.onnx.ml.Imputer<imputed_value_floats = [4., 5., 6.], replaced_value_float = 1.>(r)
         y = ai.onnx.ml.FeatureVectorizer<inputdimensions = [3, 6, 3]>(a, b, c)""", ""),
     "sequences": (17, (3, 2), """
         parts = SplitToSequence<axis = 1, keepdims = 0>(x) count = SequenceLength(parts) empty = SequenceEmpty()
@@ -69,9 +69,20 @@ GRAPHS: dict[str, tuple[int, tuple[int, ...], str, str]] = {
         a, b = Split<axis = 1, split = [1, 3]>(c) r = ReduceL1<axes = [1]>(b) m = Slice<starts = [1], ends = [2], axes = [1]>(b)
         l = LpNormalization<p = 1, axis = 2>(m) y = Sum(a, r, l)""", ""),
     "half_precision": (17, (3,), """
-        w = Constant<value = float16[3] {15360, 49280, 1000}>() f = CastLike(w, x) y = Mul(x, f)""", ""),
+        w = Constant<value = float16[3] {15360, 49280, 1000}>() f = Cast<to = 1>(w) y = Mul(x, f)""", ""),
     "functions": (18, (3,), "a = local.Leak<slope = 0.5>(x) y = local.Leak(a)", """
         <domain: "local", opset_import: ["" : 18]> Leak <slope: float = 0.25> (v) => (w) { w = LeakyRelu<alpha: float = @slope>(v) }"""),
+}
+
+# name: (nodes, words of the refusal)
+REFUSED = {
+    "endless_loop": ("""yes = Constant<value = bool {1}>()
+        y = Loop("", yes, x) <body = b (int64 i, bool go, float[1, 1] v) => (bool on, float[1, 1] w) { on = Identity(go) w = Identity(v) }>""",
+        "too large"),
+    "circular_tree": (f"y = ai.onnx.ml.TreeEnsembleRegressor<{TREES}>(x)".replace('"LEAF"', '"BRANCH_LT"', 1), "runs in a circle"),
+    "long_codes": ("i = Cast<to = 7>(x) y = ai.onnx.ml.OneHotEncoder<cats_int64s = [20240101, 20240102]>(i)", "cannot be told apart"),
+    "varying_shape": ("i = Cast<to = 7>(x) y = Reshape(x, i)", "depends on the input's values"),
+    "quantized": ("y, scale, zero = DynamicQuantizeLinear(x)", "quantized models are not supported"),
 }
 
 
@@ -100,3 +111,6 @@ if __name__ == "__main__":
     for graph_name, graph in GRAPHS.items():
         export(graph_name, build(*graph), random_inputs(*graph[1]))
     export("open_width", build(17, ("features",), "y = ReduceMin<axes = [1]>(x)", ""), random_inputs(3))
+    for graph_name, (refused, words) in REFUSED.items():
+        onnx.save(build(17, (1,), refused, ""), path := FOLDER / f"operators_{graph_name}.onnx")
+        record_refusal(path, words)

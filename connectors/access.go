@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
+	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
@@ -64,4 +65,10 @@ func (a *Access) ParseURL(text string, schemes ...string) (*url.URL, error) {
 		a.Username, a.Password, address.User = address.User.Username(), spec.Secret(password), nil
 	}
 	return address, nil
+}
+
+// IsLoopback reports whether an address is on this box, so that its traffic crosses no network.
+func IsLoopback(address *url.URL) bool {
+	ip, err := netip.ParseAddr(address.Hostname())
+	return address.Hostname() == "localhost" || err == nil && ip.IsLoopback()
 }

@@ -144,20 +144,12 @@ func (r *route) explain(path string) error {
 }
 
 // outcome accounts for the events of the plans.
-func outcome(plans []plan) connectors.Outcome {
-	o := connectors.Outcome{Done: len(plans), Dropped: map[string]int{}}
-	for i, p := range plans {
-		switch {
-		case p.written:
-			for _, fault := range p.faults {
-				o.SetAside = append(o.SetAside, connectors.Refusal{Index: i, Fault: fault})
-			}
-		case len(p.faults) > 0:
-			o.Rejected = append(o.Rejected, connectors.Refusal{Index: i, Fault: p.faults[0]})
-		case p.superseded:
-			o.Dropped["superseded"]++
-		default:
-			o.Dropped["nothing to write"]++
+func outcome(plans []plan) (o connectors.Outcome) {
+	for _, p := range plans {
+		if p.superseded && !p.written && len(p.faults) == 0 {
+			o.Drop("superseded")
+		} else {
+			o.Add(p.written, p.faults)
 		}
 	}
 	return o

@@ -124,8 +124,5 @@ func BenchmarkPoll(b *testing.B) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(recorded.Body.Bytes()) }))
 	defer server.Close()
 	source := connectortest.Source(b, Source, connectors.Env{}, "url: %s%s\nevery: 1ns", server.URL, path)
-	polls := 0
-	if err := connectortest.Run(b, source, func(m connectors.Message) bool { polls++; return len(m.Event.Fields) == 1000 && polls < b.N }); err != nil || polls != b.N {
-		b.Fatal(polls, err)
-	}
+	connectortest.MeasurePolls(b, source, 1000)
 }

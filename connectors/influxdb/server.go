@@ -4,13 +4,13 @@ import (
 	"bytes"
 	"context"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"strings"
 
 	influxhttp "github.com/influxdata/influxdb-client-go/v2/api/http"
 	"github.com/klauspost/compress/gzip"
 
+	"gateway/connectors"
 	"gateway/connectors/httpclient"
 )
 
@@ -39,7 +39,7 @@ func newServer(s *settings, address *url.URL) (*server, error) {
 	if token != "" {
 		token = "Token " + token
 	}
-	compress := !isLoopback(address.Hostname())
+	compress := !connectors.IsLoopback(address)
 	if s.Compress != nil {
 		compress = *s.Compress
 	}
@@ -65,11 +65,6 @@ func writeURL(s *settings, address url.URL) string {
 	}
 	address.Path += "/write"
 	return address.String()
-}
-
-func isLoopback(host string) bool {
-	ip, err := netip.ParseAddr(host)
-	return host == "localhost" || err == nil && ip.IsLoopback()
 }
 
 func (s *server) post(ctx context.Context, lines []byte) error {

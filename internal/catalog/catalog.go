@@ -14,6 +14,7 @@ import (
 	"gateway/connectors/influxdb"
 	"gateway/connectors/modbus"
 	"gateway/connectors/mqtt"
+	"gateway/connectors/opcua"
 	"gateway/connectors/spi"
 	"gateway/ml"
 	"gateway/processing"
@@ -21,6 +22,7 @@ import (
 
 // Sources are the kinds of source.
 var Sources = []connectors.SourceKind{
+	opcua.Source,
 	mqtt.Source,
 	aas.Source,
 	file.Source,
@@ -65,6 +67,7 @@ var Steps = []processing.Kind{
 
 // Sinks are the kinds of sink.
 var Sinks = []connectors.SinkKind{
+	opcua.Sink,
 	aas.Sink,
 	aas.ServerSink,
 	influxdb.Sink,

@@ -1,0 +1,113 @@
+package opcua
+
+import (
+	"crypto/sha1"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/gopcua/opcua/ua"
+
+	"gateway/connectors"
+	"gateway/connectors/connectortest"
+	"gateway/test/servers"
+)
+
+func TestSecureServers(t *testing.T) {
+	t.Parallel()
+	for name, create := range map[string]func(testing.TB) *servers.SecureOPCUA{
+		"asyncua": servers.NewSecureAsyncua, "node-opcua": servers.NewSecureNodeOPCUA,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			plc := create(t)
+			plc.Start()
+			env := connectors.Env{BoxID: "box", DataDir: t.TempDir()}
+			testTrust(t, plc, env)
+			testFaults(t, plc, env)
+		})
+	}
+}
+
+const operator = "fields: {p: /Press/Pressure, n: /Press/Count}\nusername: operator\npassword: secret\n"
+
+func testTrust(t *testing.T, plc *servers.SecureOPCUA, env connectors.Env) {
+	read := func(settings string) string { return first(t, sourceAt(t, env, plc.URL, settings)) }
+	right := fmt.Sprint("fingerprint: ", fingerprintOf(plc.Certificate))
+	expect(t, "no trust", read(operator), "error: the server demands security; …Press PLC…`"+right+"`")
+	expect(t, "a wrong certificate", read(operator+"fingerprint: "+strings.Repeat("ab", 32)), "error: the server's certificate is not trusted…"+right+"`")
+	expect(t, "an untrusted gateway", read(operator+right), "error: …trust the gateway's certificate, "+env.DataDir+"…")
+
+	own, err := os.ReadFile(filepath.Join(env.DataDir, certificateFile))
+	if err != nil {
+		t.Fatal(err)
+	}
+	plc.Trust(own)
+	for _, trust := range []string{right, right + "\nsecurity: sign", fmt.Sprintf("fingerprint: % X", sha1.Sum(plc.Certificate)), "tls: {ca: " + plc.CA + "}"} {
+		expect(t, trust, read(operator+trust), "p=180 n=0")
+	}
+	expect(t, "another authority", read(operator+"tls: {ca: "+filepath.Join(env.DataDir, certificateFile)+"}"), "error: …not trusted: …unknown authority…")
+	expect(t, "another host", first(t, sourceAt(t, env, strings.Replace(plc.URL, "127.0.0.1", "localhost", 1), operator+"tls: {ca: "+plc.CA+"}")), "error: …not trusted…localhost…")
+	expect(t, "a wrong password", read(strings.Replace(operator, "secret", "guess", 1)+right), "error: …check username and password")
+	expect(t, "no login", read("fields: {p: /Press/Pressure}\n"+right), "error: the server demands a login…")
+}
+
+func testFaults(t *testing.T, plc *servers.SecureOPCUA, env connectors.Env) {
+	settings := fmt.Sprint(operator, "fingerprint: ", fingerprintOf(plc.Certificate), "\n")
+	sink := connectortest.Sink(t, Sink, env, "url: %s\n%smax_age: 1m", plc.URL, settings)
+	expect(t, "account", connectortest.Drain(t, sink, point(time.Now().UnixNano(), "n", 7.0)), "[]")
+
+	cable := servers.NewCable(t, plc.Addr)
+	poller := sourceAt(t, env, "opc.tcp://"+cable.Addr, settings+"every: 50ms")
+	subscriber := sourceAt(t, env, "opc.tcp://"+cable.Addr, settings+"every: 50ms\nsubscribe: true")
+	survive := func(name string, live connectors.Live, fault func(), want string) {
+		once := sync.OnceFunc(fault)
+		err := connectortest.Run(t, live, func(connectors.Message) bool { once(); return true })
+		expect(t, name, err, "…127.0.0.1:…")
+		expect(t, "after "+name, first(t, live), want)
+	}
+	survive("a cut poll", poller, cable.Cut, "p=180 n=7")
+	survive("a cut subscription", subscriber, cable.Cut, "p=180 n=7")
+	survive("a restart", subscriber, func() { plc.Kill(); plc.Start() }, "p=180 n=0")
+	<-sink.(connectors.Lasting).Alive().Done()
+}
+
+func TestAMuteServerTimesOut(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	expect(t, "error", first(t, sourceAt(t, connectors.Env{}, "opc.tcp://"+listener.Addr().String(), fields("v")+"timeout: 50ms")), "error: …did not answer in time")
+}
+
+func TestSecurityIsNeverLoweredSilently(t *testing.T) {
+	endpoint := func(mode ua.MessageSecurityMode, policy string) *ua.EndpointDescription {
+		return &ua.EndpointDescription{SecurityMode: mode, SecurityPolicyURI: ua.SecurityPolicyURIPrefix + policy, UserIdentityTokens: []*ua.UserTokenPolicy{
+			{TokenType: ua.UserTokenTypeAnonymous}, {TokenType: ua.UserTokenTypeUserName},
+		}}
+	}
+	open := endpoint(ua.MessageSecurityModeNone, "None")
+	both := []*ua.EndpointDescription{open, endpoint(ua.MessageSecurityModeSignAndEncrypt, "Basic256Sha256")}
+	weak := []*ua.EndpointDescription{open, endpoint(ua.MessageSecurityModeSignAndEncrypt, "Basic128Rsa15")}
+	for _, c := range []struct {
+		settings string
+		offered  []*ua.EndpointDescription
+		want     string
+	}{
+		{"", weak, "<nil> []"},
+		{"", both, "<nil> …neither signed nor encrypted…"},
+		{"security: none\nusername: u", both, "<nil> []"},
+		{"username: u", both, "others on the network could obtain the password…"},
+		{"tls: {insecure: true}", weak, "the server does not offer encrypt with …, only none with None, encrypt with Basic128Rsa15…"},
+	} {
+		env, board := connectortest.Watched()
+		_, err := sourceAt(t, env, "opc.tcp://plc", fields("v")+c.settings).(*source).server.trustedEndpoint(c.offered)
+		expect(t, c.settings, fmt.Sprint(err, board.Warnings()), c.want)
+	}
+}

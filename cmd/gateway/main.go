@@ -50,11 +50,13 @@ func rootCommand() *cobra.Command {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
 	root.AddCommand(
+		demoCommand(),
 		runCommand(),
 		checkCommand(),
 		replayCommand(),
 		testCommand(),
 		modelCommand(),
+		browseCommand(),
 		statusCommand(),
 		rejectsCommand(),
 		resendCommand(),

@@ -15,6 +15,9 @@ import (
 	"github.com/gopcua/opcua/uasc"
 )
 
+// keyLifetime is how long a channel's keys are asked to last. The library renews them before that.
+var keyLifetime = time.Hour
+
 // channel is one connection. It is built on the library's secure channel and not
 // on its Client, which trusts any certificate, hides a subscription's keep-alives,
 // and leaves a goroutine spinning for good whenever a server refuses a channel.
@@ -38,7 +41,7 @@ func (s *server) open(ctx context.Context, config *uasc.Config) (_ *channel, err
 	if c.conn, err = uacp.Dial(dialing, s.url.String()); err != nil {
 		return nil, c.explain(err)
 	}
-	config.RequestTimeout = s.Timeout
+	config.RequestTimeout, config.Lifetime = s.Timeout, uint32(keyLifetime.Milliseconds())
 	failures := make(chan error, 1)
 	if c.SecureChannel, err = uasc.NewSecureChannel(s.url.String(), c.conn, config, failures); err != nil {
 		c.conn.Close()

@@ -39,7 +39,7 @@ type identity struct {
 }
 
 func (id *identity) String() string {
-	return fmt.Sprintf("%s (SHA-256 %s)", cmp.Or(id.path, "which is a temporary one"), fingerprintOf(id.certificate.Raw))
+	return fmt.Sprintf("%s (SHA-256 %s)", cmp.Or(id.path, "which is a temporary one unless a data folder is given with --data"), fingerprintOf(id.certificate.Raw))
 }
 
 func applicationName(env connectors.Env) string { return strings.TrimSpace("gateway " + env.Gateway) }

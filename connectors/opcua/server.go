@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"net/url"
 
-	"github.com/gopcua/opcua"
 	"github.com/gopcua/opcua/ua"
 	"github.com/gopcua/opcua/uapolicy"
+	"github.com/gopcua/opcua/uasc"
 
 	"gateway/connectors"
 )
@@ -49,8 +49,7 @@ func (s *server) connect(ctx context.Context) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	config := opcua.DefaultClientConfig()
-	config.SecurityMode, config.SecurityPolicyURI = endpoint.SecurityMode, endpoint.SecurityPolicyURI
+	config := &uasc.Config{SecurityMode: endpoint.SecurityMode, SecurityPolicyURI: endpoint.SecurityPolicyURI}
 	if s.mode != ua.MessageSecurityModeNone {
 		config.Certificate, config.LocalKey = s.own.certificate.Raw, s.own.key
 		config.RemoteCertificate, config.Thumbprint = endpoint.ServerCertificate, uapolicy.Thumbprint(endpoint.ServerCertificate)
@@ -72,7 +71,7 @@ func (s *server) connect(ctx context.Context) (*session, error) {
 }
 
 func (s *server) endpoints(ctx context.Context) ([]*ua.EndpointDescription, error) {
-	channel, err := s.open(ctx, opcua.DefaultClientConfig())
+	channel, err := s.open(ctx, &uasc.Config{SecurityMode: ua.MessageSecurityModeNone, SecurityPolicyURI: ua.SecurityPolicyURINone})
 	if err != nil {
 		return nil, err
 	}

@@ -54,8 +54,7 @@ func (s *session) learn() error {
 		s.namespaces = append(s.namespaces, uri.Text())
 	}
 	for i, limit := range []*int{&s.perRead, &s.perWrite, &s.perBrowse, &s.perMonitor} {
-		value, _ := valueOf(declared[i])
-		if most, _ := value.Integer(); most > 0 {
+		if most := wholeOf(declared[i]); most > 0 {
 			*limit = int(min(int64(*limit), most))
 		}
 	}

@@ -24,7 +24,7 @@ var Sink = spec.Describe(spec.About{
 
 type sinkSettings struct {
 	Address
-	Fields spec.Map[nodeName] `setting:"fields,required" doc:"The node that each field is written to, by id or browse path."`
+	Fields spec.Map[nodeName] `setting:"fields" doc:"At least one field, with the node that it is written to, by id or browse path."`
 	connectors.Commands
 }
 
@@ -59,7 +59,7 @@ func newSink(settings *sinkSettings, env connectors.Env) (connectors.Sink, error
 		s.targets = append(s.targets, target{slot: event.NewSlot(field.Name), name: field.Value})
 	}
 	if len(s.targets) == 0 {
-		err = errors.Join(err, spec.Errorf("fields", "fields needs at least one node"))
+		err = errors.Join(err, spec.Errorf("fields", "fields needs at least one node; `gateway browse URL` lists them"))
 	}
 	return s, err
 }

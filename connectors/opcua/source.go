@@ -21,7 +21,7 @@ var Source = spec.Describe(spec.About{
 
 type sourceSettings struct {
 	Address
-	Fields    spec.Map[nodeName] `setting:"fields,required" doc:"The node that each field is read from: ns=2;s=Name, nsu=URI;i=7, or a browse path such as /Press/Pressure."`
+	Fields    spec.Map[nodeName] `setting:"fields" doc:"At least one field, with the node that it is read from: ns=2;s=Name, nsu=URI;i=7, or a browse path such as /Press/Pressure."`
 	Every     time.Duration      `setting:"every,neutral" default:"1s" min:"1ms" doc:"How often to poll, or how often a subscription reports."`
 	Subscribe bool               `setting:"subscribe,neutral" doc:"Have the server report changes, in place of polling."`
 	Sampling  time.Duration      `setting:"sampling,neutral" doc:"How often the server looks at a subscribed node. By default as often as it reports."`

@@ -11,8 +11,21 @@ type nodeType struct {
 	// id is a built-in type, or zero if that cannot be told.
 	id    ua.TypeID
 	array bool
+	// writable says that the server lets this user write it.
+	writable bool
 	// present is the node's value now.
 	present *ua.DataValue
+}
+
+func (t nodeType) String() string {
+	name := typeName(t.id)
+	if t.id == 0 {
+		name = "unknown type"
+	}
+	if t.array {
+		return "array of " + name
+	}
+	return name
 }
 
 // typesOf goes by each node's declared type if that is built in. For
@@ -20,7 +33,7 @@ type nodeType struct {
 func (s *session) typesOf(ctx context.Context, nodes []*ua.NodeID) ([]nodeType, error) {
 	var reads []*ua.ReadValueID
 	for _, node := range nodes {
-		reads = append(reads, attribute(node, ua.AttributeIDDataType), attribute(node, ua.AttributeIDValue))
+		reads = append(reads, attribute(node, ua.AttributeIDDataType), attribute(node, ua.AttributeIDValue), attribute(node, ua.AttributeIDUserAccessLevel))
 	}
 	results, err := s.read(ctx, reads)
 	if err != nil {
@@ -28,8 +41,9 @@ func (s *session) typesOf(ctx context.Context, nodes []*ua.NodeID) ([]nodeType, 
 	}
 	types := make([]nodeType, len(nodes))
 	for i := range types {
-		t, declared := &types[i], results[2*i].Value
-		if t.present = results[2*i+1]; t.present.Value != nil {
+		t, declared := &types[i], results[3*i].Value
+		t.writable = wholeOf(results[3*i+2])&int64(ua.AccessLevelTypeCurrentWrite) != 0
+		if t.present = results[3*i+1]; t.present.Value != nil {
 			t.id, t.array = t.present.Value.Type(), t.present.Value.Has(ua.VariantArrayValues)
 		}
 		if declared == nil {

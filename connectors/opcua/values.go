@@ -54,6 +54,13 @@ func valueOf(data *ua.DataValue) (event.Value, *connectors.Fault) {
 	return convert(data.Value.Value())
 }
 
+// wholeOf is a reading as a whole number, or zero.
+func wholeOf(data *ua.DataValue) int64 {
+	value, _ := valueOf(data)
+	whole, _ := value.Integer()
+	return whole
+}
+
 func convert(native any) (event.Value, *connectors.Fault) {
 	switch v := native.(type) {
 	case nil:

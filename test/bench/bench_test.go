@@ -18,12 +18,14 @@ import (
 	"time"
 
 	"github.com/klauspost/compress/gzip"
+
+	"gateway/test/servers/process"
 )
 
-func testLoad(j job, fields int) *workload {
-	w := workload{messages: 600, rate: 200, machines: 2, fields: fields, shuffle: true}.of(j)
+func testLoad(kind task, fields int) *workload {
+	w := newWorkload(job{task: kind, messages: 600, rate: 200, machines: 2, fields: fields, shuffle: true})
 	w.start = time.UnixMilli(1767225600500)
-	return &w
+	return w
 }
 
 // published decodes the workload's messages, as a subject would.
@@ -92,6 +94,35 @@ func TestTrendIsCheckedOnEveryPoint(t *testing.T) {
 	expectTally(t, newVerifier(w, true), points, 600-hot, hot)
 }
 
+func TestAlarmsAreExactlyTheChanges(t *testing.T) {
+	w := testLoad(alarm, basicFields)
+	points, on := published(t, w), map[string]bool{}
+	var changes []point
+	for _, p := range points {
+		high := p.fields["temperature"].(float64) > highAbove
+		if p.fields["alarm"] = high; high != on[p.machine] {
+			changes = append(changes, p)
+		}
+		on[p.machine] = high
+	}
+	expectTally(t, newVerifier(w, true), slices.Concat(changes, changes[:3]), 600, 0)
+	expectTally(t, newVerifier(w, true), changes[2:], 598, 0)
+	expectTally(t, newVerifier(w, true), points, 600, 600-len(changes))
+}
+
+func TestEveryRuleMustGiveItsPoint(t *testing.T) {
+	w := testLoad(rules, basicFields)
+	var results []point
+	for _, p := range published(t, w) {
+		for rule := 0; rule < ruleCount && p.fields["temperature"].(float64) > highAbove; rule++ {
+			p.measurement = fmt.Sprint("rule", rule)
+			results = append(results, p)
+		}
+	}
+	expectTally(t, newVerifier(w, true), results, 600, 0)
+	expectTally(t, newVerifier(w, true), slices.Concat(results[1:], results[1:2]), 599, 0)
+}
+
 // summarise makes one-second windows whose edges lie offset after the whole seconds.
 func summarise(points []point, offset time.Duration) []point {
 	var windows []point
@@ -108,7 +139,7 @@ func summarise(points []point, offset time.Duration) []point {
 			for _, value := range values {
 				sum += value
 			}
-			windows = append(windows, point{machine, end, map[string]any{
+			windows = append(windows, point{machine: machine, time: end, fields: map[string]any{
 				"temperature_count": float64(len(values)), "temperature_mean": sum / float64(len(values)),
 				"temperature_min": slices.Min(values), "temperature_max": slices.Max(values),
 			}})
@@ -161,25 +192,25 @@ func TestReportGivesMediansRatiosAndAllLosses(t *testing.T) {
 	run := func(micros, delivered int) result {
 		return result{
 			tally: tally{delivered: delivered}, published: 1000, elapsed: time.Second,
-			usage: usage{cpu: time.Duration(micros*delivered) * time.Microsecond, diskBytes: 50_000, peakRSS: 20e6},
+			Usage: process.Usage{CPU: time.Duration(micros*delivered) * time.Microsecond, DiskBytes: 50_000, PeakRSS: 20e6, OwnRSS: 9e6},
 		}
 	}
 	var out strings.Builder
 	printReport(&out, []row{
-		{forward, knownSubjects[0], []result{run(90, 1000), run(5, 990), run(4, 1000)}},
-		{forward, knownSubjects[1], []result{run(40, 1000)}},
-		{forward, knownSubjects[3], []result{run(20, 1000)}},
-		{trend, knownSubjects[3], []result{run(10, 1000)}},
+		{knownJobs[0], knownSubjects[0], []result{run(90, 1000), run(5, 990), run(4, 1000)}},
+		{knownJobs[0], knownSubjects[1], []result{run(40, 1000)}},
+		{knownJobs[0], knownSubjects[3], []result{run(20, 1000)}},
+		{knownJobs[1], knownSubjects[3], []result{run(10, 1000)}},
 	})
-	const want = "| forward | gateway | 5.0 | 0.25 | 1000 | 20 | 50 | 10 | 0 |"
+	const want = "| forward | gateway | 5.0 | 0.25 | 1000 | 20 | 9 | 50 | 10 | 0 |"
 	if !strings.Contains(strings.Join(strings.Fields(out.String()), " "), want) {
 		t.Fatalf("no row %s in\n%s", want, out.String())
 	}
 }
 
 func TestEKuiperRulesAreJSONInsideJSON(t *testing.T) {
-	for _, j := range []job{forward, trend, window} {
-		dir, values := t.TempDir(), &settings{Job: j}
+	for _, j := range []task{forward, trend, window} {
+		dir, values := t.TempDir(), &settings{Task: j}
 		t.Cleanup(values.releasePorts)
 		if err := knownSubjects[3].install(dir, values); err != nil {
 			t.Fatal(err)

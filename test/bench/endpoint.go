@@ -4,12 +4,15 @@ package main
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"io"
+	"log/slog"
 	"net/http"
 	"sync"
 	"time"
 
+	mqtt "github.com/eclipse/paho.mqtt.golang"
 	"github.com/influxdata/line-protocol/v2/lineprotocol"
 	"github.com/klauspost/compress/gzip"
 )
@@ -22,10 +25,12 @@ var precisions = map[string]lineprotocol.Precision{
 	"s":  lineprotocol.Second,
 }
 
-// A write is the body of one request.
+// A write is the body of one request, or one MQTT message.
 type write struct {
 	lines     []byte
 	precision lineprotocol.Precision
+	isJSON    bool
+	arrived   time.Time
 }
 
 // An endpoint stands in for InfluxDB 2. It shares the broker's core,
@@ -67,14 +72,27 @@ func (e *endpoint) store(r *http.Request) error {
 	if err != nil || len(lines) == 0 {
 		return err
 	}
-	count := bytes.Count(bytes.TrimSpace(lines), []byte("\n")) + 1
+	e.add(write{lines: lines, precision: precision})
+	return nil
+}
 
+// subscribe collects the alarms that a broker passes on, until stop is called.
+func (e *endpoint) subscribe(broker string) (stop func(), err error) {
+	client := mqtt.NewClient(mqtt.NewClientOptions().AddBroker(broker).SetLogger(slog.New(slog.DiscardHandler)))
+	token := client.Connect()
+	if token.Wait(); token.Error() == nil {
+		token = client.Subscribe("alarms/+", 1, func(_ mqtt.Client, m mqtt.Message) { e.add(write{lines: m.Payload(), isJSON: true}) })
+		token.Wait()
+	}
+	return func() { client.Disconnect(0) }, token.Error()
+}
+
+func (e *endpoint) add(w write) {
+	w.arrived = time.Now()
+	count := bytes.Count(bytes.TrimSpace(w.lines), []byte("\n")) + 1
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.writes = append(e.writes, write{lines, precision})
-	e.lines += count
-	e.last = time.Now()
-	return nil
+	e.writes, e.lines, e.last = append(e.writes, w), e.lines+count, w.arrived
 }
 
 // progress is the number of lines so far, and when the last one came.
@@ -95,15 +113,20 @@ func (e *endpoint) take() []write {
 
 // A point is a parsed line. Integers are held as floats, since subjects differ in which they write.
 type point struct {
-	machine string
-	time    time.Time
-	fields  map[string]any
+	measurement, machine string
+	time, arrived        time.Time
+	fields               map[string]any
 }
 
 // each parses the write. The point passed to use is valid only during that call.
 func (w write) each(use func(point)) error {
+	p := point{arrived: w.arrived, fields: map[string]any{}}
+	if w.isJSON {
+		err := json.Unmarshal(w.lines, &p.fields)
+		use(p)
+		return err
+	}
 	d := lineprotocol.NewDecoderWithBytes(w.lines)
-	p := point{fields: map[string]any{}}
 	for d.Next() {
 		if err := p.decode(d, w.precision); err != nil {
 			return fmt.Errorf("the subject wrote bad line protocol: %w", err)
@@ -113,8 +136,12 @@ func (w write) each(use func(point)) error {
 	return d.Err()
 }
 
-func (p *point) decode(d *lineprotocol.Decoder, precision lineprotocol.Precision) (err error) {
-	p.machine = ""
+func (p *point) decode(d *lineprotocol.Decoder, precision lineprotocol.Precision) error {
+	measurement, err := d.Measurement()
+	if err != nil {
+		return err
+	}
+	p.measurement, p.machine = string(measurement), ""
 	clear(p.fields)
 	for {
 		key, value, err := d.NextTag()

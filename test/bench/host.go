@@ -9,8 +9,6 @@ import (
 	"os/exec"
 	"runtime"
 	"strconv"
-	"strings"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -53,35 +51,4 @@ func requireDisk(dir string) error {
 		return fmt.Errorf("%s is in memory: give -dir a folder on a disk", dir)
 	}
 	return nil
-}
-
-// usage is what a process has consumed since it started.
-type usage struct {
-	cpu       time.Duration // user and system, of all threads
-	diskBytes int64
-	peakRSS   int64 // bytes
-}
-
-func usageOf(pid int) (usage, error) {
-	// The id that clock_getcpuclockid(3) gives. Unlike /proc, this clock is finer than a 10 ms tick.
-	clock := int32(^pid<<3 | 2)
-	var cpu unix.Timespec
-	clockErr := unix.ClockGettime(clock, &cpu)
-	disk, diskErr := procNumber(pid, "io", "write_bytes")
-	peakKiB, peakErr := procNumber(pid, "status", "VmHWM")
-	return usage{time.Duration(cpu.Nano()), disk, peakKiB << 10}, errors.Join(clockErr, diskErr, peakErr)
-}
-
-func procNumber(pid int, file, key string) (int64, error) {
-	path := fmt.Sprintf("/proc/%d/%s", pid, file)
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return 0, err
-	}
-	_, rest, _ := strings.Cut(string(text), "\n"+key+":")
-	var n int64
-	if _, err := fmt.Sscan(rest, &n); err != nil {
-		return 0, fmt.Errorf("%s in %s: %w", key, path, err)
-	}
-	return n, nil
 }

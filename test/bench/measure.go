@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,21 +24,25 @@ const (
 	// settleTime keeps the rest of a subject's start-up out of the figures.
 	settleTime = 500 * time.Millisecond
 	// stallTimeout without a new point ends a run, and what is missing by then is lost.
-	stallTimeout = 20 * time.Second
+	stallTimeout             = 20 * time.Second
+	idleSettleTime, idleTime = 2 * time.Second, 10 * time.Second
+	// slowMessages keeps the run of a peer with its disk buffer short.
+	slowMessages = 30_000
 )
 
 var brokerVersion = regexp.MustCompile(`mosquitto version (\S+)`)
 
 // A rig is what all runs have in common.
 type rig struct {
-	dir     string
-	core    int
-	mqtt311 bool
+	dir  string
+	core int
 }
 
 // A trial is one run: a new broker, endpoint and subject.
 type trial struct {
+	dir        string
 	load       *workload
+	settings   settings
 	brokerAddr string
 	broker     *process.Process
 	subject    *process.Process
@@ -45,95 +50,126 @@ type trial struct {
 	verifier   verifier
 }
 
-func (r rig) measure(ctx context.Context, s subject, load workload) (result, error) {
-	dir, err := os.MkdirTemp(r.dir, s.name)
-	if err != nil {
-		return result{}, err
+func (r rig) measure(ctx context.Context, s subject, j job) (res result, err error) {
+	if s.onDisk {
+		j.messages = min(j.messages, slowMessages)
 	}
-	defer os.RemoveAll(dir)
-	port, err := process.ReservePort()
-	if err != nil {
-		return result{}, err
+	t := &trial{load: newWorkload(j), settings: settings{
+		Task: j.task, MQTT311: j.mqtt311, OnDisk: s.onDisk, HotAbove: hotAbove, HotEvents: hotEvents, HighAbove: highAbove, Rules: ruleCount,
+	}}
+	defer t.settings.releasePorts()
+	t.verifier = newVerifier(t.load, !s.isPeer())
+	if t.dir, err = os.MkdirTemp(r.dir, s.name); err != nil {
+		return res, err
 	}
-	defer port.Release()
-
-	t := &trial{load: &load, brokerAddr: port.Addr(), verifier: newVerifier(&load, !s.isPeer())}
-	if t.broker, err = startBroker(dir, port, s.isPeer()); err != nil {
-		return result{}, err
+	defer os.RemoveAll(t.dir)
+	if err := t.startBroker(s.isPeer()); err != nil {
+		return res, err
 	}
 	defer t.broker.Kill()
 	server := httptest.NewServer(t.endpoint.handler())
 	defer server.Close()
-
-	values := &settings{
-		Job: load.job, Broker: "tcp://" + port.Addr(), Endpoint: server.URL,
-		MQTT311: r.mqtt311, OnDisk: s.onDisk, HotAbove: hotAbove, HotEvents: hotEvents,
+	if t.settings.Endpoint = server.URL; j.task == alarm {
+		stop, err := t.endpoint.subscribe(t.settings.Broker)
+		if err != nil {
+			return res, err
+		}
+		defer stop()
 	}
-	defer values.releasePorts()
-	cmd := pinned(r.core, s.binary, s.args)
-	cmd.Dir = filepath.Join(dir, "subject")
-	// The caller's GOGC, proxies and the like must not tune one subject or another.
-	cmd.Env = []string{"HOME=" + cmd.Dir, "PATH=" + os.Getenv("PATH")}
-	if err := s.install(cmd.Dir, values); err != nil {
-		return result{}, err
-	}
-	if t.subject, err = process.Start(cmd, filepath.Join(dir, "subject.log")); err != nil {
-		return result{}, err
+	if err := t.startSubject(ctx, s, r.core); err != nil {
+		return res, err
 	}
 	defer t.subject.Kill()
-
-	res, err := t.run(ctx)
-	if err != nil && ctx.Err() == nil {
+	if res, err = t.run(ctx); err != nil && ctx.Err() == nil {
 		err = fmt.Errorf("%w\nthe end of its log:\n%s", err, t.subject.LogTail())
 	}
 	return res, err
 }
 
-func startBroker(dir string, port process.Port, unlimitedWindow bool) (*process.Process, error) {
+func (t *trial) startBroker(unlimitedWindow bool) error {
+	port, err := t.settings.reserve()
+	if err != nil {
+		return err
+	}
+	t.brokerAddr, t.settings.Broker = port.Addr(), "tcp://"+port.Addr()
 	// No subject may lose a message because the publisher is ahead of it.
 	config := []string{"max_queued_messages 0", "log_type information", "log_type subscribe", "log_type error"}
 	if unlimitedWindow {
 		config = append(config, "max_inflight_messages 0")
 	}
-	cmd, err := servers.MosquittoCommand(dir, port, config...)
-	if err != nil {
-		return nil, err
+	if t.load.tls {
+		secure, err := t.settings.reserve()
+		if err := errors.Join(err, servers.WriteCertificate(t.dir)); err != nil {
+			return err
+		}
+		t.settings.Broker, t.settings.Authority = "ssl://"+secure.Addr(), filepath.Join(t.dir, "cert.pem")
+		config = append(config, fmt.Sprintf("listener %d 127.0.0.1", secure.Number), "certfile "+t.settings.Authority, "keyfile "+filepath.Join(t.dir, "key.pem"))
 	}
-	broker, err := process.Start(cmd, filepath.Join(dir, "mosquitto.log"))
+	cmd, err := servers.MosquittoCommand(t.dir, port, config...)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return broker, broker.AwaitListening(port.Addr())
+	if t.broker, err = process.Start(cmd, filepath.Join(t.dir, "mosquitto.log")); err != nil {
+		return err
+	}
+	return t.broker.AwaitListening(t.brokerAddr)
 }
 
-func (t *trial) run(ctx context.Context) (result, error) {
-	if err := t.awaitSubscription(ctx); err != nil {
-		return result{}, err
+func (t *trial) startSubject(ctx context.Context, s subject, core int) (err error) {
+	cmd := pinned(core, s.binary, s.args)
+	cmd.Dir = filepath.Join(t.dir, "subject")
+	// The caller's GOGC, proxies and the like must not tune one subject or another.
+	cmd.Env = []string{"HOME=" + cmd.Dir, "PATH=" + os.Getenv("PATH")}
+	if err := s.install(cmd.Dir, &t.settings); err != nil {
+		return err
 	}
-	before, err := usageOf(t.subject.PID())
-	if err != nil {
-		return result{}, err
+	if t.load.waiting {
+		if err := t.load.publish(ctx, t.brokerAddr); err != nil {
+			return err
+		}
 	}
-	t.load.start = time.Now()
-	if err := t.load.publish(ctx, t.brokerAddr); err != nil {
-		return result{}, fmt.Errorf("publish: %w", err)
+	t.subject, err = process.Start(cmd, filepath.Join(t.dir, "subject.log"))
+	return err
+}
+
+func (t *trial) run(ctx context.Context) (res result, err error) {
+	var before process.Usage
+	if !t.load.waiting {
+		if err := t.awaitSubscription(ctx); err != nil {
+			return res, err
+		}
+		if before, err = t.subject.Usage(); err != nil {
+			return res, err
+		}
+		if err := t.load.publish(ctx, t.brokerAddr); err != nil {
+			return res, fmt.Errorf("publish: %w", err)
+		}
 	}
 	after, err := t.awaitDelivery(ctx)
 	if err != nil {
-		return result{}, err
+		return res, err
 	}
 	_, last := t.endpoint.progress()
-	res := result{
-		tally:     t.verifier.tally(),
-		published: t.load.messages,
-		elapsed:   last.Sub(t.load.start),
-		usage:     usage{after.cpu - before.cpu, after.diskBytes - before.diskBytes, after.peakRSS},
-		broker:    brokerVersion.FindString(t.broker.Log()),
+	res = result{
+		tally: t.verifier.tally(), Usage: after.Since(before), published: t.load.messages,
+		elapsed: last.Sub(t.load.start), broker: brokerVersion.FindString(t.broker.Log()),
 	}
 	if res.delivered == 0 {
 		return res, fmt.Errorf("nothing right was delivered, and %d events were wrong. %s", res.wrong, res.firstWrong)
 	}
-	return res, nil
+	if t.load.waiting {
+		res.idleShare, err = t.watchIdle(ctx)
+	}
+	return res, err
+}
+
+// watchIdle returns the share of a core that the subject takes while nothing is published.
+func (t *trial) watchIdle(ctx context.Context) (float64, error) {
+	settleErr := t.pause(ctx, idleSettleTime)
+	before, beforeErr := t.subject.Usage()
+	pauseErr := t.pause(ctx, idleTime)
+	after, afterErr := t.subject.Usage()
+	return after.Since(before).CPU.Seconds() / idleTime.Seconds(), cmp.Or(settleErr, beforeErr, pauseErr, afterErr)
 }
 
 func (t *trial) awaitSubscription(ctx context.Context) error {
@@ -151,8 +187,8 @@ func (t *trial) awaitSubscription(ctx context.Context) error {
 
 // awaitDelivery verifies points until every event is accounted for, or no more come.
 // It returns the subject's usage just after the last of them.
-func (t *trial) awaitDelivery(ctx context.Context) (usage, error) {
-	var used usage
+func (t *trial) awaitDelivery(ctx context.Context) (process.Usage, error) {
+	var used process.Usage
 	seen, lastNews := -1, time.Now()
 	for {
 		if err := t.pause(ctx, pollInterval); err != nil {
@@ -166,11 +202,11 @@ func (t *trial) awaitDelivery(ctx context.Context) (usage, error) {
 			continue
 		}
 		var err error
-		if used, err = usageOf(t.subject.PID()); err != nil {
+		if used, err = t.subject.Usage(); err != nil {
 			return used, err
 		}
 		// Parsing takes the broker's core, so it waits until the run may be over.
-		if t.load.job == window || lines >= t.load.messages {
+		if t.load.task != forward && t.load.task != trend || lines >= t.load.messages {
 			if err := t.verify(); err != nil {
 				return used, err
 			}

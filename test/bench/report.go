@@ -7,24 +7,41 @@ import (
 	"io"
 	"math"
 	"slices"
+	"strings"
 	"text/tabwriter"
 	"time"
+
+	"gateway/test/servers/process"
 )
 
 // A result is the outcome of one run.
 type result struct {
 	tally
-	usage
+	process.Usage
 	published int
 	elapsed   time.Duration // from the first publish to the last delivery
 	broker    string
+	idleShare float64
 }
 
 func (r result) lost() int          { return max(0, r.published-r.delivered-r.wrong) }
-func (r result) cpuMicros() float64 { return r.cpu.Seconds() * 1e6 / float64(r.delivered) }
+func (r result) cpuMicros() float64 { return r.CPU.Seconds() * 1e6 / float64(r.delivered) }
 func (r result) perSecond() float64 { return float64(r.delivered) / r.elapsed.Seconds() }
-func (r result) peakMB() float64    { return float64(r.peakRSS) / 1e6 }
-func (r result) diskEach() float64  { return float64(r.diskBytes) / float64(r.delivered) }
+func (r result) peakMB() float64    { return float64(r.PeakRSS) / 1e6 }
+func (r result) diskEach() float64  { return float64(r.DiskBytes) / float64(r.delivered) }
+
+func (r result) ownMB() float64         { return float64(r.OwnRSS) / 1e6 }
+func (r result) busyPercent() float64   { return 100 * r.CPU.Seconds() / r.elapsed.Seconds() }
+func (r result) idlePercent() float64   { return 100 * r.idleShare }
+func (r result) elapsedMillis() float64 { return r.elapsed.Seconds() * 1e3 }
+
+// delayMillis is the 99th percentile.
+func (r result) delayMillis() float64 {
+	if len(r.delays) == 0 {
+		return math.NaN()
+	}
+	return slices.Sorted(slices.Values(r.delays))[len(r.delays)*99/100].Seconds() * 1e3
+}
 
 func (r result) String() string {
 	text := fmt.Sprintf("%.1f µs, %.0f events/s, %.0f MB", r.cpuMicros(), r.perSecond(), r.peakMB())
@@ -80,18 +97,36 @@ func toBestPeer(r row, all []row) string {
 	return fmt.Sprintf("%.2f", r.median(result.cpuMicros)/best)
 }
 
-// printReport writes a Markdown table.
+// remark is the figure that a job is run for, if the table has no column for it.
+func (r row) remark() string {
+	switch {
+	case r.job.waiting:
+		return fmt.Sprintf("first point after %.0f ms; then idle at %.2f%% of a core", r.median(result.elapsedMillis), r.median(result.idlePercent))
+	case r.job.task == rules:
+		return fmt.Sprintf("%.1f%% of a core", r.median(result.busyPercent))
+	case r.job.task == alarm:
+		return fmt.Sprintf("99%% of alarms within %.1f ms", r.median(result.delayMillis))
+	}
+	return ""
+}
+
+// printReport writes a Markdown table, and a list of remarks.
 func printReport(out io.Writer, rows []row) {
-	first := rows[0].runs[0]
-	fmt.Fprintf(out, "\nMedians of %d × %d messages, through %s\n\n", len(rows[0].runs), first.published, first.broker)
+	fmt.Fprintf(out, "\nMedians of %d runs, through %s\n\n", len(rows[0].runs), rows[0].runs[0].broker)
 	table := tabwriter.NewWriter(out, 0, 0, 1, ' ', 0)
-	fmt.Fprintln(table, "| Job\t| Subject\t| CPU µs/event\t| To best peer\t| Events/s\t| Peak RSS, MB\t| Disk B/event\t| Lost\t| Wrong\t|")
-	fmt.Fprintln(table, "| ---\t| ---\t| ---\t| ---\t| ---\t| ---\t| ---\t| ---\t| ---\t|")
+	fmt.Fprintln(table, "| Job\t| Subject\t| CPU µs/event\t| To best peer\t| Events/s\t| Peak RSS, MB\t| Own, MB\t| Disk B/event\t| Lost\t| Wrong\t|")
+	fmt.Fprintln(table, strings.Repeat("| ---\t", 10)+"|")
+	var remarks []string
 	for _, r := range rows {
-		lost, wrong := r.faults()
-		fmt.Fprintf(table, "| %s\t| %s\t| %.1f\t| %s\t| %.0f\t| %.0f\t| %.0f\t| %d\t| %d\t|\n",
-			r.job, r.subject.name, r.median(result.cpuMicros), toBestPeer(r, rows),
-			r.median(result.perSecond), r.median(result.peakMB), r.median(result.diskEach), lost, wrong)
+		if remark := r.remark(); remark != "" {
+			remarks = append(remarks, fmt.Sprintf("\n- %s, %s: %s", r.job.name, r.subject.name, remark))
+		}
+		if lost, wrong := r.faults(); !r.job.waiting {
+			fmt.Fprintf(table, "| %s\t| %s\t| %.1f\t| %s\t| %.0f\t| %.0f\t| %.0f\t| %.0f\t| %d\t| %d\t|\n",
+				r.job.name, r.subject.name, r.median(result.cpuMicros), toBestPeer(r, rows), r.median(result.perSecond),
+				r.median(result.peakMB), r.median(result.ownMB), r.median(result.diskEach), lost, wrong)
+		}
 	}
 	table.Flush()
+	fmt.Fprintln(out, strings.Join(remarks, ""))
 }

@@ -44,7 +44,7 @@ func (s subject) isPeer() bool { return s.program != "gateway" }
 func chooseSubjects(list string, binaries map[string]*string) ([]subject, error) {
 	var names []string
 	for _, s := range knownSubjects {
-		if !s.isPeer() || *binaries[s.program] != "" && !s.onDisk {
+		if !s.isPeer() || *binaries[s.program] != "" {
 			names = append(names, s.name)
 		}
 	}
@@ -76,23 +76,30 @@ func chooseSubjects(list string, binaries map[string]*string) ([]subject, error)
 
 // settings is what the templates see.
 type settings struct {
-	Job       job
-	Broker    string
-	Endpoint  string
-	MQTT311   bool
-	OnDisk    bool
-	HotAbove  int
-	HotEvents int
-	ports     []process.Port
+	Task     task
+	Broker   string
+	Endpoint string
+	MQTT311  bool
+	// Authority is the file that vouches for a broker with TLS.
+	Authority                  string
+	OnDisk                     bool
+	HotAbove, HotEvents, Rules int
+	HighAbove                  float64
+	ports                      []process.Port
 }
 
 // FreePort reserves a port until releasePorts.
 func (s *settings) FreePort() (int, error) {
+	port, err := s.reserve()
+	return port.Number, err
+}
+
+func (s *settings) reserve() (process.Port, error) {
 	port, err := process.ReservePort()
 	if err == nil {
 		s.ports = append(s.ports, port)
 	}
-	return port.Number, err
+	return port, err
 }
 
 func (s *settings) releasePorts() {

@@ -15,6 +15,8 @@ type tally struct {
 	delivered  int // with the right values, counted once
 	wrong      int
 	firstWrong string
+	// delays are from publishing to arrival, of each alarm.
+	delays []time.Duration
 }
 
 func (t *tally) reject(events int, reason error) {
@@ -22,6 +24,15 @@ func (t *tally) reject(events int, reason error) {
 		t.firstWrong = reason.Error()
 	}
 	t.wrong += events
+}
+
+// seqOf returns the number of a point's message, or rejects the point.
+func (t *tally) seqOf(p point, w *workload) (int, bool) {
+	number, ok := p.fields["seq"].(float64)
+	if ok = ok && number >= 0 && number < float64(w.messages); !ok {
+		t.reject(1, fmt.Errorf("a point has seq %v", p.fields["seq"]))
+	}
+	return int(number), ok
 }
 
 // A verifier compares points with the workload. A right point that is repeated counts once, as in InfluxDB.
@@ -32,8 +43,11 @@ type verifier interface {
 
 // newVerifier holds windows to the events' own seconds only if eventTime is set.
 func newVerifier(w *workload, eventTime bool) verifier {
-	if w.job == window {
+	switch w.task {
+	case window:
 		return &windowVerifier{load: w, eventTime: eventTime, windows: map[string]map[int64]summary{}}
+	case rules, alarm:
+		return &pickVerifier{load: w, got: map[int]map[string]bool{}}
 	}
 	return &pointVerifier{load: w, seen: make([]bool, w.messages)}
 }
@@ -47,12 +61,10 @@ type pointVerifier struct {
 func (v *pointVerifier) tally() tally { return v.total }
 
 func (v *pointVerifier) add(p point) {
-	number, ok := p.fields["seq"].(float64)
-	if !ok || number < 0 || number >= float64(len(v.seen)) {
-		v.total.reject(1, fmt.Errorf("a point has seq %v", p.fields["seq"]))
+	seq, ok := v.total.seqOf(p, v.load)
+	if !ok {
 		return
 	}
-	seq := int(number)
 	if err := v.check(p, seq); err != nil {
 		v.total.reject(1, fmt.Errorf("message %d: %w", seq, err))
 	} else if !v.seen[seq] {
@@ -77,7 +89,7 @@ func (v *pointVerifier) check(p point, seq int) error {
 	if want := w.ok(seq); p.fields["ok"] != want {
 		return mismatch("ok", p.fields["ok"], want)
 	}
-	if w.job == trend && p.fields["hot"] != w.hot(seq) {
+	if w.task == trend && p.fields["hot"] != w.hot(seq) {
 		return mismatch("hot", p.fields["hot"], w.hot(seq))
 	}
 	return nil
@@ -85,6 +97,49 @@ func (v *pointVerifier) check(p point, seq int) error {
 
 func mismatch(name string, got, want any) error {
 	return fmt.Errorf("%s is %v, not %v", name, got, want)
+}
+
+// A pickVerifier is for tasks that pass on only some messages. One is delivered once it has all the results that it should.
+type pickVerifier struct {
+	load  *workload
+	got   map[int]map[string]bool // by message and measurement
+	total tally
+}
+
+func (v *pickVerifier) wanted(seq int) int {
+	switch w := v.load; {
+	case w.task == rules && w.high(seq):
+		return ruleCount
+	case w.task == alarm && w.high(seq) != w.high(seq-w.machines):
+		return 1
+	}
+	return 0
+}
+
+func (v *pickVerifier) add(p point) {
+	w := v.load
+	switch seq, ok := v.total.seqOf(p, w); {
+	case !ok || v.got[seq][p.measurement]:
+	case v.wanted(seq) == 0 || p.fields["temperature"] != w.temperature(seq) || w.task == alarm && p.fields["alarm"] != w.high(seq):
+		v.total.reject(1, fmt.Errorf("message %d should not give %v", seq, p.fields))
+	default:
+		if v.got[seq] == nil {
+			v.got[seq] = map[string]bool{}
+		}
+		if v.got[seq][p.measurement] = true; w.task == alarm {
+			v.total.delays = append(v.total.delays, p.arrived.Sub(w.start.Add(w.due(seq))))
+		}
+	}
+}
+
+func (v *pickVerifier) tally() tally {
+	total := v.total
+	for seq := range v.load.messages {
+		if len(v.got[seq]) == v.wanted(seq) {
+			total.delivered++
+		}
+	}
+	return total
 }
 
 type summary struct{ count, mean, min, max float64 }

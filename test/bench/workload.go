@@ -13,23 +13,8 @@ import (
 	"gateway/test/servers/publisher"
 )
 
-type job string
-
-const (
-	forward job = "forward"
-	trend   job = "trend"
-	window  job = "window"
-)
-
-const (
-	windowRate = 10_000
-	hotAbove   = 70
-	hotEvents  = 10
-
-	// Each message has ts, machine, seq and ok, and its other fields are sensors.
-	otherFields = 4
-	basicFields = 8
-)
+// Each message has ts, machine, seq and ok, and its other fields are sensors.
+const otherFields, basicFields = 4, 8
 
 // A sensor reads (low + n) / scale, for n from 0 up to span.
 type sensor struct {
@@ -48,24 +33,14 @@ var basicSensors = []sensor{
 
 // A workload makes each message from its sequence number alone, so results are checked without a record.
 type workload struct {
-	job      job
-	messages int
-	rate     int // a second; 0 is unpaced
-	machines int
-	fields   int
-	shuffle  bool
-
+	job
 	sensors []sensor
 	names   []string // of the machines
 	start   time.Time
 }
 
-// of completes the sizes given as flags into the workload of one job.
-func (w workload) of(j job) workload {
-	w.job = j
-	if j == window && w.rate == 0 {
-		w.rate = windowRate
-	}
+func newWorkload(j job) *workload {
+	w := &workload{job: j}
 	w.sensors = append([]sensor(nil), basicSensors...)
 	for i := len(w.sensors); i < w.fields-otherFields; i++ {
 		w.sensors = append(w.sensors, sensor{fmt.Sprintf("sensor_%02d", i), 0, 100_000, 100})
@@ -98,6 +73,9 @@ func (w *workload) hot(seq int) bool {
 	return true
 }
 
+// high is true of the messages that pass the rules, and that have the alarm on.
+func (w *workload) high(seq int) bool { return seq >= 0 && w.temperature(seq) > highAbove }
+
 // due is how long after the start a message is published.
 func (w *workload) due(seq int) time.Duration {
 	if w.rate == 0 {
@@ -110,7 +88,7 @@ func (w *workload) due(seq int) time.Duration {
 // it is also later than its machine's previous one, since InfluxDB would merge the two.
 func (w *workload) millis(seq int) int64 {
 	offset := w.due(seq).Milliseconds()
-	if w.job != window {
+	if w.task != window {
 		offset = max(offset, int64(seq/w.machines))
 	}
 	return w.start.UnixMilli() + offset
@@ -151,11 +129,16 @@ func (w *workload) publish(ctx context.Context, broker string) error {
 	if err != nil {
 		return err
 	}
+	w.start = time.Now()
 	order := make([]int, w.fields)
 	for i := range order {
 		order[i] = i
 	}
 	random := rand.New(rand.NewPCG(1, 1))
+	send := p.Send
+	if w.waiting {
+		send = p.SendRetained
+	}
 	var message []byte
 	for seq := 0; seq < w.messages && err == nil && ctx.Err() == nil; seq++ {
 		if due := w.start.Add(w.due(seq)); time.Now().Before(due) {
@@ -165,7 +148,7 @@ func (w *workload) publish(ctx context.Context, broker string) error {
 			time.Sleep(time.Until(due))
 		}
 		message = w.appendMessage(message[:0], seq, order, random)
-		err = p.Send("bench/"+w.machine(seq), message)
+		err = send("bench/"+w.machine(seq), message)
 	}
 	return errors.Join(err, ctx.Err(), p.Close())
 }

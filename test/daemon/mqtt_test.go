@@ -195,7 +195,7 @@ func TestRedeliveriesAreNotCountedButEqualMessagesAre(t *testing.T) {
 func TestLoginAndCertificates(t *testing.T) {
 	inBothVersions(t, func(t *testing.T, version string) {
 		dir, secure := t.TempDir(), servers.FreeAddr(t)
-		writeCertificates(t, dir)
+		check(t, servers.WriteCertificate(dir))
 		_, port, _ := net.SplitHostPort(secure)
 		check(t, os.WriteFile(filepath.Join(dir, "secret"), []byte("open sesame\n"), 0o600))
 		check(t, os.WriteFile(filepath.Join(dir, "passwords"), []byte(passwordLine("edge", "open sesame")), 0o600))

@@ -22,7 +22,7 @@ const plainAggregates = `n: count(), have: count(x), sum: sum(x), mean: mean(x),
 
 const weighedAggregates = `high: duration(y > 4), time_mean: time_mean(y), integral: integral(y)`
 
-func oneLine(text string) string { return strings.ReplaceAll(text, "\n", "") }
+func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
 
 func column(events []event.Event, name string, beside ...string) []float64 {
 	var values []float64

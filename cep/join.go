@@ -183,12 +183,11 @@ func (ownSide) Due(k *joinKey) int64 { return k.State.Data.queue.Due() }
 
 // Advance implements timeline.Handler.
 func (s ownSide) Advance(k *joinKey, mark int64) {
-	if other := s.markOf(s.others, k, timeline.Never); other == timeline.Always {
-		mark = timeline.Always
-	} else if other != timeline.Never {
-		mark = min(mark, other-s.most-1)
+	passed := s.markOf(s.others, k, mark)
+	if passed != timeline.Always {
+		passed -= s.most + 1
 	}
-	s.release(k, mark)
+	s.release(k, min(mark, passed))
 }
 
 // Flush implements timeline.Handler.

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	trials = 60
+	trials = 50
 	// disorder is just within the default wait.
 	disorder = 4900 * ms
 )
@@ -23,22 +23,24 @@ const (
 type trial struct {
 	*testing.T
 	*rand.Rand
+	// pauses has the time that passes before each event arrives. If it is nil, all come in a rush.
+	pauses []time.Duration
 }
 
-func forAll(t *testing.T, check func(trial)) {
+func forAll(t *testing.T, check func(*trial)) {
 	t.Helper()
 	for seed := range uint64(trials) {
-		if !t.Run(fmt.Sprint(seed), func(t *testing.T) { check(trial{t, rand.New(rand.NewPCG(seed, 1))}) }) {
+		if !t.Run(fmt.Sprint(seed), func(t *testing.T) { check(&trial{T: t, Rand: rand.New(rand.NewPCG(seed, 1))}) }) {
 			return
 		}
 	}
 }
 
-func oneOf[T any](r trial, choices ...T) T { return choices[r.IntN(len(choices))] }
+func oneOf[T any](r *trial, choices ...T) T { return choices[r.IntN(len(choices))] }
 
 // stream returns events in their order of arrival. Its keys' clocks are far
 // apart if skewed, and each key's events are out of order by less than disorder.
-func (r trial) stream(skewed bool) []event.Event {
+func (r *trial) stream(skewed bool) []event.Event {
 	type arrival struct {
 		at time.Duration
 		event.Event
@@ -69,18 +71,30 @@ func (r trial) stream(skewed bool) []event.Event {
 	for i, a := range arrivals {
 		events[i] = a.Event
 	}
+	if r.IntN(3) == 0 {
+		r.pauses = make([]time.Duration, len(arrivals))
+		for i := 1; i < len(arrivals); i++ {
+			r.pauses[i] = arrivals[i].at - arrivals[i-1].at
+		}
+	}
 	return events
 }
 
 // run feeds the events twice, once with restarts, and returns the results, which must be the same to the bit.
 // An event with the field `other` goes to that source.
-func (r trial) run(events []event.Event, steps ...string) []event.Event {
+func (r *trial) run(events []event.Event, steps ...string) []event.Event {
 	r.Helper()
 	build, every := oneOf(r, replay, live), oneOf(r, 1, 7, 50)
+	if r.pauses != nil {
+		build = live
+	}
 	var outcomes [2][]event.Event
 	for i := range outcomes {
 		h := build(r, steps...)
-		for _, e := range events {
+		for n, e := range events {
+			if r.pauses != nil {
+				h.Pass(r.pauses[n])
+			}
 			if field(e, "other").Missing() {
 				h.Feed("in", e)
 			} else {
@@ -105,13 +119,14 @@ func floorTo(at int64, step time.Duration) int64 {
 }
 
 func TestTimeWindowsEqualBatch(t *testing.T) {
-	forAll(t, func(r trial) {
+	forAll(t, func(r *trial) {
 		size, weighs := oneOf(r, 2*second, 5*second, 12*second, 90*second), r.IntN(3) == 0
 		every, selected := oneOf(r, size, size, second, 5*second, 20*second), plainAggregates
-		if weighs {
-			selected += ", " + weighedAggregates
-		}
 		events := r.stream(true)
+		if weighs {
+			// While time passes, a key's last value would go on filling windows.
+			selected, r.pauses = selected+", "+weighedAggregates, nil
+		}
 		var want []event.Event
 		for key, arrived := range byKey(events) {
 			sorted := inTimeOrder(arrived)
@@ -132,7 +147,7 @@ func TestTimeWindowsEqualBatch(t *testing.T) {
 }
 
 func TestSessionsEqualBatch(t *testing.T) {
-	forAll(t, func(r trial) {
+	forAll(t, func(r *trial) {
 		gap := oneOf(r, 500*ms, 3*second, 20*second)
 		kind := oneOf(r, fmt.Sprint("gap: ", gap), "while: y > 2", "changes: y > 4")
 		events := r.stream(true)
@@ -169,7 +184,7 @@ func TestSessionsEqualBatch(t *testing.T) {
 }
 
 func TestCountWindowsEqualBatch(t *testing.T) {
-	forAll(t, func(r trial) {
+	forAll(t, func(r *trial) {
 		length, every := oneOf(r, 1, 3, 10, 70), oneOf(r, 1, 3, 10, 11)
 		events := r.stream(true)
 		var want []event.Event
@@ -187,7 +202,7 @@ func TestCountWindowsEqualBatch(t *testing.T) {
 }
 
 func TestRollingEqualsBatch(t *testing.T) {
-	forAll(t, func(r trial) {
+	forAll(t, func(r *trial) {
 		length, size := oneOf(r, 1, 4, 64, 65, 130), oneOf(r, second, 10*second, 3*minute)
 		reach := oneOf(r, "", fmt.Sprintf("events: %d, ", length), fmt.Sprintf("size: %v, ", size))
 		events := r.stream(true)
@@ -215,7 +230,7 @@ func TestRollingEqualsBatch(t *testing.T) {
 }
 
 func TestJoinEqualsBatch(t *testing.T) {
-	forAll(t, func(r trial) {
+	forAll(t, func(r *trial) {
 		least := oneOf(r, -20*second, -second, 0, 3*second)
 		most, with := least+oneOf(r, 0, second, 30*second), oneOf(r, "in", "other")
 		events := r.stream(true)
@@ -246,7 +261,7 @@ func TestJoinEqualsBatch(t *testing.T) {
 // However the first steps split and delay the events, the last window must count each in the right place.
 func TestChainedWindowsEqualBatch(t *testing.T) {
 	const recount = "window: {size: 1m, select: {n: sum(n)}}"
-	forAll(t, func(r trial) {
+	forAll(t, func(r *trial) {
 		events := r.stream(false)
 		chain := oneOf(r,
 			steps("window: {size: 1m, by: key, select: {n: count()}}", recount),

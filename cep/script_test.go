@@ -80,6 +80,14 @@ func TestScriptValues(t *testing.T) {
 	}
 }
 
+func TestScriptTakesARecord(t *testing.T) {
+	h := mustScript(t, script("this.sum += value.level * value.weight;", "return this.sum;", ""), `window: {events: 3, select: {f: "f({level: x, weight: 2 * y})"}}`)
+	h.send(0, "x", 1, "y", 2)
+	h.send(0, "x", 5)
+	h.send(0, "x", 3, "y", 4)
+	h.expect("0s f=28")
+}
+
 func TestBrokenScriptsAreCaughtByCheck(t *testing.T) {
 	for source, want := range map[string]string{
 		"function main( {":                     "f.js",
@@ -95,13 +103,15 @@ func TestBrokenScriptsAreCaughtByCheck(t *testing.T) {
 
 func TestFailingScriptCostsOnlyItsResult(t *testing.T) {
 	for body, want := range map[string]string{
-		"throw new Error('oops');":                      "oops",
-		"for (;;) { try { for (;;) {} } catch (e) {} }": "ran away",
-		"(function f() { f(); })();":                    "nest",
-		"for (var a = [];;) a.push('x'.repeat(1e6));":   "MB",
-		"new Array(1e9).fill(0);":                       "items at once",
-		"new ArrayBuffer(2e9);":                         "items at once",
-		"this.sum = []; this.sum[0] = this.sum;":        "deeply nested",
+		"throw new Error('oops');":                                           "oops",
+		"for (;;) { try { for (;;) {} } catch (e) {} }":                      "ran away",
+		"(function f() { f(); })();":                                         "nest",
+		"for (var a = [];;) a.push('x'.repeat(1e6));":                        "MB",
+		"this.sum = 'x'; for (var i = 0; i < 30; i++) this.sum += this.sum;": "too large",
+		"/(?=a)(a+)+b/.test('a'.repeat(60));":                                "no result",
+		"new Array(1e9).fill(0);":                                            "items at once",
+		"new ArrayBuffer(2e9);":                                              "items at once",
+		"this.sum = []; this.sum[0] = this.sum;":                             "deeply nested",
 	} {
 		h := mustScript(t, script("if (value == 2) {"+body+"}", "return this.sum;", ""), "rolling: {events: 1, set: {f: f(x), n: count()}}")
 		h.series(0, 1, 2)

@@ -232,3 +232,13 @@ func TestForecastContinuesALine(t *testing.T) {
 		})
 	}
 }
+
+func TestJoinWaitsOutItsSpanForAKeysFirstPartner(t *testing.T) {
+	scenario(t, live, steps("join: {with: other, between: [0s, 10m], by: product}"), func(h *harness) {
+		h.sendNow("product", "p")
+		h.pass(9 * minute)
+		h.feed("other", at(9*minute, "product", "p"))
+		h.pass(2 * minute)
+		h.expect("0s product=p other.product=p")
+	})
+}

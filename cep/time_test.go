@@ -275,7 +275,7 @@ func TestLongerWindowOfWindowsClosesWhenAllAreQuiet(t *testing.T) {
 		h.pass(second)
 		h.expect("1m0s n=2")
 		h.sendNow("key", "a")
-		h.pass(minute)
+		h.pass(66 * second)
 		h.expect("2m0s n=1")
 	})
 }

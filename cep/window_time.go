@@ -253,7 +253,7 @@ func (w *timeWindows) resumeAt(k *timeKey, window, mark int64) int64 {
 		return window
 	}
 	target := w.grid.first(mark)
-	if s.due <= k.State.Leap || target-window > maxBridgedWindows || mark-s.due > maxBridgedTime {
+	if k.State.Skipped(s.due) || target-window > maxBridgedWindows || mark-s.due > maxBridgedTime {
 		return target
 	}
 	return window

@@ -102,7 +102,9 @@ type Keyed[T any] struct {
 	env        *Env
 	keys       map[string]*Key[T]
 	busy, idle keyList[T]
-	full       bool
+	// full says that the warning is up, since an event was rejected at refused, by Clock.Live.
+	full    bool
+	refused time.Duration
 }
 
 // NewKeyed makes an empty table. With no fields, all events share one key.
@@ -135,7 +137,7 @@ func (k *Keyed[T]) Of(e *event.Event) (key *Key[T], isNew bool) {
 	}
 	if k.Expire(); len(k.keys) >= k.env.MaxKeys && !k.forgetOldest(k.Grace) {
 		detail := fmt.Sprintf("the step holds its limit of %d keys; choose `by` fields with fewer values, or raise limits.keys", k.env.MaxKeys)
-		if !k.full {
+		if k.refused = k.env.Clock.Live; !k.full {
 			k.full = true
 			k.env.Health.Warn("too many keys", "events with new keys are set aside: %s", detail)
 		}
@@ -211,7 +213,7 @@ func (k *Keyed[T]) noteRoom() {
 	if k.Grace == 0 {
 		used = k.busy.len
 	}
-	if used <= k.env.MaxKeys*9/10 {
+	if used <= k.env.MaxKeys*9/10 || k.Grace > 0 && k.env.Clock.Live-k.refused > k.Grace+time.Minute {
 		k.full = false
 		k.env.Health.Clear("too many keys")
 	}

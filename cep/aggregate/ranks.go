@@ -11,13 +11,23 @@ import (
 // and sums depend only on what it holds, so nothing drifts and a restart changes no bit.
 type ranks struct {
 	arg int
-	// texts lets texts in, which sort after all numbers.
-	texts bool
+	use use
 
 	root     *node
 	distinct int
 	spare    *node
 }
+
+// use is what ranks are kept for.
+type use int
+
+const (
+	// forPercentiles keeps only the sizes of subtrees right, which spares a look at each sibling on the way.
+	forPercentiles use = iota
+	forDeviation
+	// forModes lets texts in, which sort after all numbers.
+	forModes
+)
 
 type node struct {
 	x           float64 // +Inf for a text
@@ -38,7 +48,7 @@ func (r *ranks) changeBy(row *Row, count int64) {
 	value := row.Args[r.arg]
 	if x, ok := value.Number(); ok {
 		r.root = r.change(r.root, x+0, "", count) // adding 0 turns -0 into 0
-	} else if r.texts && value.Kind() == event.KindText {
+	} else if r.use == forModes && value.Kind() == event.KindText {
 		r.root = r.change(r.root, math.Inf(1), value.Text(), count)
 	}
 }
@@ -71,14 +81,20 @@ func (r *ranks) change(n *node, x float64, text string, count int64) *node {
 		if n.left = r.change(n.left, x, text, count); n.left != nil && n.left.priority >= n.priority {
 			top := n.left
 			n.left = top.right
-			top.right, n = n.update(), top
+			top.right = n.update()
+			return top.update()
 		}
 	default:
 		if n.right = r.change(n.right, x, text, count); n.right != nil && n.right.priority > n.priority {
 			top := n.right
 			n.right = top.left
-			top.left, n = n.update(), top
+			top.left = n.update()
+			return top.update()
 		}
+	}
+	if r.use == forPercentiles {
+		n.size += count
+		return n
 	}
 	return n.update()
 }

@@ -94,18 +94,21 @@ func (q *rows) load(r *codec.Reader) {
 	}
 }
 
-// collection keeps some arguments of each row that has the first of them, in the order of time.
+// collection keeps some arguments of each row that has all that are required, in the order of time.
 type collection struct {
 	rows
 	columns  []int
+	required int
 	unsorted bool
 }
 
-func newCollection(columns []int) *collection {
-	return &collection{rows: rows{width: len(columns)}, columns: columns}
+func newCollection(columns []int, required int) *collection {
+	return &collection{rows: rows{width: len(columns)}, columns: columns, required: required}
 }
 
-func (c *collection) takes(row *Row) bool { return !row.Args[c.columns[0]].Missing() }
+func (c *collection) takes(row *Row) bool {
+	return !slices.ContainsFunc(c.columns[:c.required], func(column int) bool { return row.Args[column].Missing() })
+}
 
 func (c *collection) add(row *Row) {
 	if !c.takes(row) {

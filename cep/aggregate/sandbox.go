@@ -1,6 +1,7 @@
 package aggregate
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/dlclark/regexp2/v2"
 	"github.com/dop251/goja"
 	"github.com/dop251/goja/parser"
 
@@ -32,6 +34,9 @@ var (
 	errSlow    = fmt.Errorf("%w: one call took more than %v", errRunaway, maxCallTime)
 	errGreedy  = fmt.Errorf("%w: it took more than %d MB", errRunaway, maxMemory>>20)
 )
+
+// goja cannot interrupt a regular expression that backtracks, and has no setting for its time limit but this.
+func init() { regexp2.DefaultMatchTimeout = 3 * maxCallTime / 2 }
 
 // confinement runs before a script. A built-in function cannot be interrupted, so it
 // caps those that can take any amount of memory or time in one call.
@@ -82,6 +87,8 @@ type sandbox struct {
 	running  *goja.Runtime
 	patrols  bool
 	hoarding uint64
+	// verdict is why the patrol has interrupted the current run.
+	verdict error
 }
 
 // object is an instance of a script's main.
@@ -139,17 +146,16 @@ func (s *sandbox) guarded(calls func()) (err error) {
 	}
 	s.watch(s.vm)
 	defer func() {
-		s.watch(nil)
+		verdict := s.watch(nil)
 		s.vm.ClearInterrupt()
 		if thrown := recover(); thrown != nil {
-			err = explain(thrown)
+			err = cmp.Or(verdict, explain(thrown))
 		}
 	}()
 	if fresh {
 		for _, program := range []*goja.Program{confinement, s.program} {
-			if _, err := s.vm.RunProgram(program); err != nil {
-				panic(err)
-			}
+			_, err := s.vm.RunProgram(program)
+			must(err)
 		}
 	}
 	calls()
@@ -158,8 +164,6 @@ func (s *sandbox) guarded(calls func()) (err error) {
 
 func explain(thrown any) error {
 	switch thrown := thrown.(type) {
-	case *goja.InterruptedError:
-		return thrown.Unwrap()
 	case *goja.StackOverflowError:
 		return fmt.Errorf("%w: its calls nest more than %d deep", errRunaway, maxCallDepth)
 	case error:
@@ -168,13 +172,17 @@ func explain(thrown any) error {
 	return fmt.Errorf("%v", thrown)
 }
 
-// call is for use within run, to which it passes failures by panic.
-func (s *sandbox) call(method goja.Callable, this goja.Value, args ...goja.Value) goja.Value {
-	s.calls.Add(1)
-	result, err := method(this, args...)
+// must hands a failure to run, as goja itself does with what a script throws.
+func must(err error) {
 	if err != nil {
 		panic(err)
 	}
+}
+
+func (s *sandbox) call(method goja.Callable, this goja.Value, args ...goja.Value) goja.Value {
+	s.calls.Add(1)
+	result, err := method(this, args...)
+	must(err)
 	return result
 }
 
@@ -184,9 +192,7 @@ func (s *sandbox) construct() *object {
 		panic(errors.New("it needs a constructor, function main()"))
 	}
 	this, err := main(nil)
-	if err != nil {
-		panic(err)
-	}
+	must(err)
 	method := func(name string, required bool) goja.Callable {
 		found, ok := goja.AssertFunction(this.Get(name))
 		if !ok && required {
@@ -201,8 +207,8 @@ func (s *sandbox) construct() *object {
 	}
 }
 
-// watch tells the patrol which runtime is running, if any.
-func (s *sandbox) watch(vm *goja.Runtime) {
+// watch tells the patrol which runtime is running, if any, and returns its verdict on the run before.
+func (s *sandbox) watch(vm *goja.Runtime) (verdict error) {
 	s.calls.Add(1)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -211,28 +217,35 @@ func (s *sandbox) watch(vm *goja.Runtime) {
 		s.patrols = true
 		go s.patrol()
 	}
+	verdict, s.verdict = s.verdict, nil
+	return verdict
 }
 
 // patrol interrupts a call that runs away, and ends when the script is at rest.
-// It counts its own rounds, so that a box that was suspended is no runaway.
 func (s *sandbox) patrol() {
 	var call, heapAtStart uint64
-	for rounds := 0; ; rounds++ {
+	var taken time.Duration
+	for {
+		asleep := time.Now()
 		time.Sleep(patrolEvery)
+		taken += min(time.Since(asleep), maxCallTime/20) // a box that stalls is no runaway
 		s.mu.Lock()
 		heap := liveHeap()
 		s.swollen.Store(heap > s.hoarding)
 		switch now := s.calls.Load(); {
 		case now != call:
-			call, heapAtStart, rounds = now, heap, 0
+			call, heapAtStart, taken = now, heap, 0
 		case s.running == nil:
 			s.patrols = false
 			s.mu.Unlock()
 			return
 		case heap > heapAtStart+maxMemory:
-			s.running.Interrupt(errGreedy)
-		case rounds > int(maxCallTime/patrolEvery):
-			s.running.Interrupt(errSlow)
+			s.verdict = errGreedy
+		case taken > maxCallTime:
+			s.verdict = errSlow
+		}
+		if s.verdict != nil {
+			s.running.Interrupt(s.verdict)
 		}
 		s.mu.Unlock()
 	}

@@ -4,38 +4,48 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/dop251/goja"
 
 	"gateway/internal/event"
 	"gateway/internal/spec"
+	"gateway/processing/expr"
 )
-
-// nanPatience is how many results may all be NaN before that is worth a warning.
-const nanPatience = 3
 
 // script is an aggregate in JavaScript, as Azure Stream Analytics defines them.
 type script struct {
 	*sandbox
 	name string
 	plan *Plan
-	// nans counts the results while all of them are NaN, and is -1 afterwards.
-	nans    int
-	failing bool
+	// members names the parts of the argument, if that is a record.
+	members []string
+	// onlyNaN says that there has been a NaN, and proven that there has been anything better.
+	onlyNaN, proven bool
+	failing         bool
 }
 
-func (p *Plan) scripted(name string, file spec.File, arity int) (function, error) {
+func (p *Plan) scripted(name string, file spec.File, trees []expr.Tree) (function, []expr.Tree, error) {
 	box, err := newSandbox(file)
 	if err != nil {
-		return function{}, fmt.Errorf("the script of %s(): %w", name, err)
+		return function{}, nil, fmt.Errorf("the script of %s(): %w", name, err)
+	}
+	if len(trees) != 1 {
+		return function{}, nil, fmt.Errorf("%[1]s() takes one value, as in %[1]s(x), or a record, as in %[1]s({level: x, weight: y})", name)
 	}
 	s := &script{sandbox: box, name: name, plan: p}
-	return function{example: name + "(x)", arity: max(1, arity), build: func(p *Plan, args []int) reading {
-		columns := append(args, p.argument("time", func(e *event.Event) event.Value { return event.Time(e.Time) })) //nolint:gocritic // args is ours
-		place := p.store("script "+name, args, func() store { return &scripted{collection: newCollection(columns), script: s} })
+	if members, values := trees[0].Record(); members != nil {
+		s.members, trees = members, values
+	}
+	return function{arity: len(trees), build: func(p *Plan, args []int) reading {
+		stamp := p.argument("time", func(e *event.Event) event.Value { return event.Time(e.Time) })
+		columns := append(slices.Clip(args), stamp)
+		place := p.store(fmt.Sprint("script ", name, s.members), args, func() store {
+			return &scripted{collection: newCollection(columns, len(args)), script: s}
+		})
 		return func(v *view) event.Value { return v.stores[place].(*scripted).result() }
-	}}, nil
+	}}, trees, nil
 }
 
 // scripted is one window of a script: the inputs, and an object that is built from them whenever there is none.
@@ -85,11 +95,15 @@ func (s *scripted) feed(o *object, method goja.Callable, from, until int) {
 	vm := s.script.vm
 	for i := from; i < until; i++ {
 		args := s.at(i).Args
-		value, stamp := args[0], args[len(args)-1]
-		if len(args) > 2 {
-			value = event.List(args[:len(args)-1])
+		value := toScript(vm, args[0])
+		if s.script.members != nil {
+			record := vm.NewObject()
+			for i, name := range s.script.members {
+				must(record.Set(name, toScript(vm, args[i])))
+			}
+			value = record
 		}
-		s.script.call(method, o.this, toScript(vm, value), toScript(vm, stamp))
+		s.script.call(method, o.this, value, toScript(vm, args[len(args)-1]))
 	}
 }
 
@@ -106,7 +120,7 @@ func (s *scripted) result() event.Value {
 		s.fed = s.n
 		returned := s.script.call(s.object.computeResult, s.object.this)
 		result = fromScript(returned, 0, new(MaxItems))
-		s.script.noteResult(goja.IsNaN(returned))
+		s.script.noteResult(result, goja.IsNaN(returned))
 	})
 	return result
 }
@@ -134,16 +148,15 @@ func (s *script) noteError(err error) {
 	s.failing = err != nil
 }
 
-func (s *script) noteResult(isNaN bool) {
-	switch {
-	case s.nans < 0:
-	case !isNaN:
-		s.nans = -1
-		s.plan.env.Health.Clear("script " + s.name + " returns NaN")
-	default:
-		if s.nans++; s.nans == nanPatience {
-			s.plan.env.Health.Warn("script "+s.name+" returns NaN", "%s() has returned nothing but NaN; look for a value that init() does not set", s.name)
-		}
+func (s *script) noteResult(result event.Value, isNaN bool) {
+	switch health := s.plan.env.Health; {
+	case s.proven:
+	case !result.Missing():
+		s.proven = true
+		health.Clear("script " + s.name + " returns NaN")
+	case isNaN && !s.onlyNaN:
+		s.onlyNaN = true
+		health.Warn("script "+s.name+" returns NaN", "%s() has given no result but NaN so far; look for a value that init() does not set", s.name)
 	}
 }
 
@@ -156,9 +169,7 @@ func toScript(vm *goja.Runtime, value event.Value) goja.Value {
 		return vm.ToValue(value.Text())
 	case event.KindTime:
 		date, err := vm.New(vm.Get("Date"), vm.ToValue(time.Unix(0, value.Time()).UnixMilli()))
-		if err != nil {
-			panic(err)
-		}
+		must(err)
 		return date
 	case event.KindList:
 		items := make([]any, len(value.List()))
@@ -173,8 +184,11 @@ func toScript(vm *goja.Runtime, value event.Value) goja.Value {
 
 const maxResultDepth = 8
 
-// fromScript converts a result, of which at most room values are left to take.
+// fromScript converts a result, of which at most room values and characters are left to take.
 func fromScript(value goja.Value, depth int, room *int) event.Value {
+	if text, ok := value.(goja.String); ok {
+		*room -= min(text.Length(), MaxItems) // asked first, since goja joins a long text only when it is read
+	}
 	if *room--; *room < 0 || depth > maxResultDepth {
 		panic(errors.New("the result is too large or too deeply nested"))
 	}
@@ -196,9 +210,7 @@ func fromScript(value goja.Value, depth int, room *int) event.Value {
 			return event.Value{}
 		}
 		text, err := object.MarshalJSON()
-		if err != nil {
-			panic(err)
-		}
+		must(err)
 		return event.Text(string(text))
 	}
 	switch exported := value.Export().(type) {

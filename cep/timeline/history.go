@@ -25,15 +25,22 @@ type history struct {
 	spent []span
 	// repeatsUntil is how far results went before the box's clock was set back.
 	repeatsUntil int64
+	// leap is where the key's time landed when the box's clock last stepped forward.
+	leap int64
+}
+
+func (h *history) orNew() *history {
+	if h == nil {
+		return &history{repeatsUntil: Always, leap: Always}
+	}
+	return h
 }
 
 const maxSpent = 4
 
 // with adds a span. Past maxSpent, the two closest become one.
 func (h *history) with(added span) *history {
-	if h == nil {
-		h = &history{repeatsUntil: Always}
-	}
+	h = h.orNew()
 	h.spent = append(h.spent, added)
 	slices.SortFunc(h.spent, func(a, b span) int { return cmp.Or(cmp.Compare(a.from, b.from), cmp.Compare(a.until, b.until)) })
 	if len(h.spent) > maxSpent {
@@ -55,7 +62,7 @@ func (h *history) repeated(closed int64) *history {
 	for _, s := range h.spent {
 		until = max(until, s.until)
 	}
-	return &history{repeatsUntil: until}
+	return &history{repeatsUntil: until, leap: Always}
 }
 
 func (h *history) spans() []span {
@@ -88,6 +95,7 @@ func (h *history) spentBefore(at int64) int64 {
 func (h *history) save(w *codec.Writer) {
 	if w.Bool(h != nil); h != nil {
 		w.Int(h.repeatsUntil)
+		w.Int(h.leap)
 		w.Len(len(h.spent))
 		for _, s := range h.spent {
 			s.save(w)
@@ -99,7 +107,7 @@ func loadHistory(r *codec.Reader) *history {
 	if !r.Bool() {
 		return nil
 	}
-	h := &history{repeatsUntil: r.Int()}
+	h := &history{repeatsUntil: r.Int(), leap: r.Int()}
 	for range r.Len() {
 		h.spent = append(h.spent, span{r.Int(), r.Int()})
 	}

@@ -176,7 +176,8 @@ func (l *Timeline[T]) admit(k *Key[T], e *event.Event, at, heard int64) {
 		s.origin, s.newest = at, at
 	case at > s.newest:
 		if s.lap != l.box.steps && l.unexplained(k, at) > smallJump && l.isNow(at) {
-			s.lap, s.Leap = l.box.steps, at
+			s.lap, s.past = l.box.steps, s.past.orNew()
+			s.past.leap = at
 		} else {
 			s.cadence.note(at - s.newest)
 		}
@@ -219,7 +220,10 @@ func (l *Timeline[T]) startOver(k *Key[T], at int64) bool {
 	if l.endCourse(k); withBox {
 		s.lap, s.past = l.box.steps, s.past.repeated(s.Closed)
 	}
-	s.Closed, s.Leap, s.reached, l.feeders.reached = s.past.spentBefore(at), Always, Always, Always
+	s.Closed, s.past.leap, l.feeders.reached = s.past.spentBefore(at), Always, Always
+	if s.link != nil {
+		s.link.reached = Always
+	}
 	l.env.Account.Counter("time started over").N++
 	return true
 }
@@ -249,6 +253,9 @@ func (c *course) spentAhead(at int64) int64 {
 
 // Spent reports whether the key has had results at a time before its clock was set back.
 func (s *Track[T]) Spent(at int64) bool { return s.spentAhead(at) > at }
+
+// Skipped reports whether a step forward of the box's clock has taken the key past a time.
+func (s *Track[T]) Skipped(at int64) bool { return s.past != nil && at <= s.past.leap }
 
 // Nudge returns by how many nanoseconds to move a result that ends at a given time, so that
 // it does not overwrite one from before the box's clock was set back.

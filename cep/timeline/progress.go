@@ -21,6 +21,40 @@ type feeders struct {
 	reached int64
 }
 
+// link is one key's part in progress.
+type link[T any] struct {
+	// reached is how far the keys that feed only this one have come.
+	reached int64
+	waiting Entry[*processing.Key[Track[T]]]
+	// promised is what later steps were last told.
+	promised       int64
+	active, unsure bool
+}
+
+func newLink[T any](k *Key[T]) *link[T] {
+	return &link[T]{reached: Always, waiting: Entry[*Key[T]]{Item: k}, promised: Always}
+}
+
+func (n *link[T]) save(w *codec.Writer, near int64) {
+	saveNear(w, n.reached, near)
+	saveNear(w, n.promised, near)
+	w.Bool(n.active)
+	w.Bool(n.unsure)
+	n.waiting.Save(w)
+}
+
+func (l *Timeline[T]) loadLink(r *codec.Reader, k *Key[T]) {
+	n := newLink(k)
+	n.reached, n.promised, n.active, n.unsure = loadNear(r, k.State.newest), loadNear(r, k.State.newest), r.Bool(), r.Bool()
+	// With no follower left, nothing keeps the promise up to date.
+	if l.waiting.Load(r, &n.waiting); !l.followed {
+		n.active = false
+	}
+	if k.State.link != nil {
+		k.State.link = n
+	}
+}
+
 type feederID struct {
 	step, key string
 	relayed   bool
@@ -99,8 +133,8 @@ func (l *Timeline[T]) Progress(p processing.Progress) {
 			delete(f.groups, g.id)
 		}
 		if k := l.keys.Lookup(g.id); k != nil {
-			if leads && p.Until > k.State.reached {
-				k.State.reached, k.State.heard = p.Until, l.live()
+			if leads && p.Until > k.State.link.reached {
+				k.State.link.reached, k.State.heard = p.Until, l.live()
 			}
 			l.Settle(k)
 		}
@@ -147,15 +181,15 @@ func (l *Timeline[T]) promise(k *Key[T], idle bool) {
 		held, _ := l.handler.Holds(k)
 		until = min(until, held)
 	}
-	if s.active == idle || until != s.promised || unsure != s.unsure {
-		s.promised, s.active, s.unsure = until, !idle, unsure
+	if n := s.link; n.active == idle || until != n.promised || unsure != n.unsure {
+		n.promised, n.active, n.unsure = until, !idle, unsure
 		l.tell(k)
 	}
 }
 
 func (l *Timeline[T]) tell(k *Key[T]) {
-	s := &k.State
-	l.env.Next.Progress(processing.Progress{Step: l.env.ID, Feeder: k.ID, Key: k.Fields, Until: s.promised, Idle: !s.active, Unsure: s.unsure})
+	n := k.State.link
+	l.env.Next.Progress(processing.Progress{Step: l.env.ID, Feeder: k.ID, Key: k.Fields, Until: n.promised, Idle: !n.active, Unsure: n.unsure})
 }
 
 // Announce repeats what is promised, for later steps that have started afresh.
@@ -164,7 +198,7 @@ func (l *Timeline[T]) Announce() {
 		return
 	}
 	for k := range l.keys.All() {
-		if _, items := l.handler.Holds(k); k.State.active {
+		if _, items := l.handler.Holds(k); k.State.link.active {
 			l.tell(k)
 		} else if k.State.doubt != nil || items > 0 && l.live()-k.State.heard < stuck {
 			l.promise(k, false)

@@ -39,16 +39,11 @@ type Track[T any] struct {
 	Data T
 	// Closed is set by the handler: events before it are late, since results that they belong to are out.
 	Closed int64
-	// Leap is where the key's time last landed after a step forward of the box's clock.
-	Leap int64
 
 	course
-	// reached is how far the keys that feed only this one have come.
-	reached int64
-	// promised is what later steps were last told, if active.
-	promised       int64
-	active, unsure bool
-	timer, waiting Entry[*processing.Key[Track[T]]] // spelled out: Go 1.26 cannot import the alias here
+	timer Entry[*processing.Key[Track[T]]] // spelled out: Go 1.26 cannot import the alias here
+	// link is nil unless the step gets or sends progress.
+	link *link[T]
 }
 
 // Handler is what a step does with its keys' events and time.
@@ -163,7 +158,10 @@ func (l *Timeline[T]) Event(e *event.Event) {
 
 func (l *Timeline[T]) adopt(k *Key[T]) {
 	s := &k.State
-	s.Closed, s.Leap, s.reached, s.timer.Item, s.waiting.Item = Always, Always, Always, k, k
+	s.Closed, s.timer.Item = Always, k
+	if l.feeders.present || l.followed {
+		s.link = newLink(k)
+	}
 }
 
 // own returns how far the key's events and feeders have brought it.
@@ -171,7 +169,11 @@ func (l *Timeline[T]) own(k *Key[T]) int64 {
 	if k.State.events == 0 {
 		return Always
 	}
-	return max(k.State.newest-int64(l.Wait), k.State.reached)
+	own := k.State.newest - int64(l.Wait)
+	if l.feeders.present {
+		own = max(own, k.State.link.reached)
+	}
+	return own
 }
 
 // markAfter returns the key's mark, with so much time added for its being quiet.
@@ -218,7 +220,7 @@ func (l *Timeline[T]) Settle(k *Key[T]) {
 		l.schedule(k, due)
 	}
 	if l.feeders.complete && due != Never && due > l.feeders.shared() {
-		l.waiting.Hasten(&k.State.waiting, due)
+		l.waiting.Hasten(&k.State.link.waiting, due)
 	}
 	if l.followed {
 		l.promise(k, due == Never && k.State.doubt == nil && l.live()-k.State.heard >= stuck)
@@ -227,7 +229,9 @@ func (l *Timeline[T]) Settle(k *Key[T]) {
 
 func (l *Timeline[T]) retire(k *Key[T]) {
 	l.timers.Remove(&k.State.timer)
-	l.waiting.Remove(&k.State.waiting)
+	if l.feeders.present {
+		l.waiting.Remove(&k.State.link.waiting)
+	}
 	l.keys.Rest(k)
 	if l.followed {
 		l.promise(k, true)
@@ -308,13 +312,11 @@ func (l *Timeline[T]) Save(w *codec.Writer) {
 	l.keys.Save(w, func(k *Key[T]) {
 		s := &k.State
 		s.save(w, &events)
-		for _, at := range [...]int64{s.Closed, s.Leap, s.reached, s.promised} {
-			saveNear(w, at, s.newest)
-		}
-		w.Bool(s.active)
-		w.Bool(s.unsure)
+		saveNear(w, s.Closed, s.newest)
 		s.timer.Save(w)
-		s.waiting.Save(w)
+		if w.Bool(s.link != nil); s.link != nil {
+			s.link.save(w, s.newest)
+		}
 		l.handler.SaveKey(k, w, &events)
 	})
 }
@@ -329,12 +331,10 @@ func (l *Timeline[T]) Load(r *codec.Reader) {
 		s := &k.State
 		l.adopt(k)
 		s.load(r, &events)
-		for _, at := range [...]*int64{&s.Closed, &s.Leap, &s.reached, &s.promised} {
-			*at = loadNear(r, s.newest)
+		s.Closed = loadNear(r, s.newest)
+		if l.timers.Load(r, &s.timer); r.Bool() {
+			l.loadLink(r, k)
 		}
-		s.active, s.unsure = r.Bool(), r.Bool()
-		l.timers.Load(r, &s.timer)
-		l.waiting.Load(r, &s.waiting)
 		l.handler.LoadKey(k, r, &events)
 	})
 }

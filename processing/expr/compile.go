@@ -59,6 +59,18 @@ func (c *compiler) constant(node ast.Node) (event.Value, bool) {
 	return program.Eval(&event.Event{}), true
 }
 
+// Record returns the parts of an expression such as {level: x, weight: 2}, and none for any other.
+func (t Tree) Record() (names []string, values []Tree) {
+	if record, ok := t.node.(*ast.MapNode); ok {
+		for _, node := range record.Pairs {
+			pair := node.(*ast.PairNode)
+			name, _ := Tree{pair.Key}.Constant()
+			names, values = append(names, name.String()), append(values, Tree{pair.Value})
+		}
+	}
+	return names, values
+}
+
 // Compile builds the expression.
 func (t Tree) Compile(scope Scope) (Program, error) {
 	scope.Zone = cmp.Or(scope.Zone, time.UTC)

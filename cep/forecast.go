@@ -69,7 +69,7 @@ func (f *forecast) Event(e *event.Event) {
 		if expected, ok := predicted.Number(); ok {
 			work.Add(f.miss.Name, event.Float(x-expected))
 		}
-		if f.add(s, work); f.score != nil {
+		if f.add(s, f.read(s, work)); f.score != nil {
 			f.write(s, work)
 			score = f.surprise.Get(work)
 		}

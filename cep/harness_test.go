@@ -9,6 +9,7 @@ import (
 
 	"gateway/internal/event"
 	"gateway/internal/flow/flowtest"
+	"gateway/internal/ledger"
 )
 
 const (
@@ -70,6 +71,7 @@ func (h *harness) feed(source string, events ...event.Event) {
 		if h.Feed(source, e); h.restless {
 			h.Restart()
 		}
+		h.balanced()
 	}
 }
 
@@ -105,7 +107,22 @@ func brief(e event.Event) string {
 	return strings.Join(parts, " ")
 }
 
+// balanced checks that each step can say what became of every event.
+func (h *harness) balanced() {
+	h.t.Helper()
+	for _, step := range h.Flow.Steps() {
+		var held int
+		if step.Held != nil {
+			held = step.Held.Events
+		}
+		if counts := h.Ledger.Account(step.Part).Counts(); ledger.Unexplained(counts, held) != 0 {
+			h.t.Fatalf("%s does not add up: %v, and %d held", step.Part, counts, held)
+		}
+	}
+}
+
 func (h *harness) results() []string {
+	h.balanced()
 	var got []string
 	for _, e := range h.Take("out") {
 		got = append(got, brief(e))

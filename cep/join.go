@@ -41,7 +41,10 @@ type join struct {
 	with        string
 	least, most int64
 	where       expr.Eval
-	unmatched   *ledger.Counter
+	// needs are the fields that are read from the other side's events.
+	needs [][]event.Name
+
+	unmatched, matched, pairs *ledger.Counter
 
 	prefix   string
 	prefixed map[event.Name]*event.Slot
@@ -60,11 +63,15 @@ type waiting struct {
 
 func newJoin(s *joinSettings, env *processing.Env) (processing.Step, error) {
 	j := &join{
-		env: env, with: s.With, unmatched: env.Dropped("no partner"),
+		env: env, with: s.With, unmatched: env.Dropped("no partner"), matched: env.Folded(), pairs: env.Made(),
 		prefix: cmp.Or(s.As, s.With) + ".", prefixed: map[event.Name]*event.Slot{},
 	}
 	options := timeline.Options[waiting]{By: s.By.By, Wait: s.Wait, Cure: waitCure}
 	j.Timeline, j.others = timeline.New(env, ownSide{joinSide{join: j}}, options), timeline.New(env, otherSide{joinSide{join: j}}, options)
+	j.others.Keys().Reject = env.SetAside
+	for _, name := range s.By.By {
+		j.needOther(name)
+	}
 	var err error
 	if s.Where != "" {
 		j.where, err = env.CompileWith("where", s.Where, j.otherField)
@@ -85,8 +92,14 @@ func (j *join) otherField(name string) expr.Eval {
 	if name == "time" {
 		return func(*event.Event) event.Value { return event.Time(j.partner.Time) }
 	}
-	slot := event.NewSlot(name)
+	slot := j.needOther(name)
 	return func(*event.Event) event.Value { return slot.Get(j.partner) }
+}
+
+func (j *join) needOther(name string) event.Slot {
+	slot := event.NewSlot(name)
+	j.needs = append(j.needs, []event.Name{slot.Name})
+	return slot
 }
 
 // markOf returns how far the opposite side of a key has come. A side that has
@@ -114,7 +127,9 @@ func (j *join) emitPairs(k *joinKey, own *event.Event) {
 			}
 		}
 	}
-	if !matched {
+	if matched {
+		j.matched.N++
+	} else {
 		j.unmatched.N++
 	}
 }
@@ -139,6 +154,7 @@ func (j *join) emit(own *event.Event) {
 			slot.Set(&j.pair, field.Value)
 		}
 	}
+	j.pairs.N++
 	j.env.Next.Event(&j.pair)
 }
 
@@ -156,9 +172,10 @@ func (s joinSide) Accept(k *joinKey, e *event.Event, at int64) {
 }
 
 // Holds implements timeline.Handler.
-func (joinSide) Holds(k *joinKey) (earliest int64, items int) {
-	return k.State.Data.queue.Earliest(), k.State.Data.queue.Len()
-}
+func (joinSide) Holds(k *joinKey) (earliest int64, holds bool) { return k.State.Data.holds() }
+
+// Count implements timeline.Handler.
+func (joinSide) Count(k *joinKey) (items, events int) { return k.State.Data.count() }
 
 // SaveKey implements timeline.Handler.
 func (joinSide) SaveKey(k *joinKey, w *codec.Writer, events *event.Encoder) {
@@ -211,7 +228,7 @@ type otherSide struct{ joinSide }
 // Accept implements timeline.Handler.
 func (s otherSide) Accept(k *joinKey, e *event.Event, at int64) {
 	if own := s.Keys().Lookup(k.ID); own != nil && own.State.Data.hasReleased && at <= own.State.Data.released+s.most {
-		s.env.Account.SetAside("late", "it came too late for some of its pairs, and counts for the rest; "+s.Cure, e.AppendJSON(nil))
+		s.env.SetAside("late", "it came too late for some of its pairs, and counts for the rest; "+s.Cure, e)
 	}
 	s.joinSide.Accept(k, e, at)
 }
@@ -246,7 +263,7 @@ func (s otherSide) Advance(k *joinKey, mark int64) {
 	for queue.Next() < needed || queue.Len() > timeline.MaxQueued {
 		oldest := queue.Pop(&s.pool)
 		if oldest.At >= needed && oldest.At-s.least >= mark {
-			s.env.Reject("window full", fmt.Sprintf("the join keeps its limit of %d events for this key; make `between` narrower", timeline.MaxQueued), oldest.Event)
+			s.env.SetAside("window full", fmt.Sprintf("the join keeps its limit of %d events for this key; make `between` narrower", timeline.MaxQueued), oldest.Event)
 		} else if own != nil {
 			own.State.Closed = max(own.State.Closed, oldest.At-s.least+1)
 		}
@@ -277,7 +294,7 @@ func (in otherInput) Follow(complete bool) { in.join.others.Follow(complete) }
 
 // Sides names the other stream.
 func (j *join) Sides() []processing.Side {
-	return []processing.Side{{Setting: "with", Stream: j.with, Step: otherInput{j}, Timed: true}}
+	return []processing.Side{{Setting: "with", Stream: j.with, Step: otherInput{j}, Timed: true, Needs: j.needs}}
 }
 
 // Tick moves the time of both sides' quiet keys.
@@ -295,7 +312,7 @@ func (j *join) End() {
 // Held tells how much the step holds.
 func (j *join) Held() processing.Held {
 	own, others := j.Timeline.Held(), j.others.Held()
-	return processing.Held{Keys: max(own.Keys, others.Keys), Items: own.Items + others.Items}
+	return processing.Held{Keys: max(own.Keys, others.Keys), Items: own.Items + others.Items, Events: own.Events}
 }
 
 // Save writes the state.

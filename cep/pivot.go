@@ -31,7 +31,7 @@ type pivotSettings struct {
 const maxSignals = 1000
 
 type pivot struct {
-	results
+	*results
 	keys        *processing.Keyed[[]signal]
 	by          []string
 	name, value event.Slot
@@ -52,7 +52,7 @@ type signal struct {
 func newPivot(s *pivotSettings, env *processing.Env) (processing.Step, error) {
 	slots := env.Need(s.Name, s.Value)
 	p := &pivot{
-		results: results{env: env, tagged: true}, keys: processing.NewKeyed[[]signal](env, s.By.By), by: s.By.By,
+		results: newResults(env, nil, true), keys: processing.NewKeyed[[]signal](env, s.By.By), by: s.By.By,
 		name: slots[0], value: slots[1], maxAge: int64(s.MaxAge), others: env.Dropped("other signal"),
 	}
 	var mistakes []error

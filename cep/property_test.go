@@ -2,6 +2,7 @@ package cep_test
 
 import (
 	"cmp"
+	"flag"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -13,11 +14,10 @@ import (
 	"gateway/internal/flow/flowtest"
 )
 
-const (
-	trials = 50
-	// disorder is just within the default wait.
-	disorder = 4900 * ms
-)
+var trials = flag.Uint64("trials", 50, "how many seeded draws each property test makes")
+
+// disorder is just within the default wait.
+const disorder = 4900 * ms
 
 // trial is one seeded draw of a configuration and its data.
 type trial struct {
@@ -29,7 +29,11 @@ type trial struct {
 
 func forAll(t *testing.T, check func(*trial)) {
 	t.Helper()
-	for seed := range uint64(trials) {
+	n := *trials
+	if testing.Short() {
+		n /= 10
+	}
+	for seed := range n {
 		if !t.Run(fmt.Sprint(seed), func(t *testing.T) { check(&trial{T: t, Rand: rand.New(rand.NewPCG(seed, 1))}) }) {
 			return
 		}
@@ -102,9 +106,11 @@ func (r *trial) run(events []event.Event, steps ...string) []event.Event {
 			}
 			if i == 1 && r.IntN(every) == 0 {
 				h.Restart()
+				h.balanced()
 			}
 		}
 		h.End()
+		h.balanced()
 		h.rejected(0, 0)
 		outcomes[i] = h.Take("out")
 	}
@@ -150,14 +156,22 @@ func TestSessionsEqualBatch(t *testing.T) {
 	forAll(t, func(r *trial) {
 		gap := oneOf(r, 500*ms, 3*second, 20*second)
 		kind := oneOf(r, fmt.Sprint("gap: ", gap), "while: y > 2", "changes: y > 4")
+		weighs, selected := r.IntN(2) == 0, plainAggregates
+		if weighs {
+			selected += ", " + weighedAggregates
+		}
 		events := r.stream(true)
 		var want []event.Event
 		for key, arrived := range byKey(events) {
-			var open []event.Event
-			finish := func() {
+			var open, history []event.Event
+			// The event that ends a cycle or batch also ends its last value.
+			finish := func(until int64) {
 				if len(open) > 0 {
-					result := flowtest.Event(time.Duration(open[len(open)-1].Time), "key", key)
-					setPlain(&result, open)
+					last := open[len(open)-1].Time
+					result := flowtest.Event(time.Duration(last), "key", key)
+					if setPlain(&result, open); weighs {
+						setWeighed(&result, history, open[0].Time, max(last, until))
+					}
 					want, open = append(want, result), nil
 				}
 			}
@@ -169,17 +183,19 @@ func TestSessionsEqualBatch(t *testing.T) {
 				}
 				switch {
 				case kind[0] == 'w' && !(y > 2):
-					finish()
+					finish(e.Time)
+					history = append(history, e)
 					continue
-				case kind[0] == 'g' && len(open) > 0 && e.Time-open[len(open)-1].Time > int64(gap),
-					kind[0] == 'c' && !math.IsNaN(before) && before > 4 != (y > 4):
-					finish()
+				case kind[0] == 'g' && len(open) > 0 && e.Time-open[len(open)-1].Time > int64(gap):
+					finish(math.MinInt64)
+				case kind[0] == 'c' && !math.IsNaN(before) && before > 4 != (y > 4):
+					finish(e.Time)
 				}
-				open = append(open, e)
+				open, history = append(open, e), append(history, e)
 			}
-			finish()
+			finish(math.MinInt64)
 		}
-		agree(r, r.run(events, oneLine(fmt.Sprintf("window: {%s, by: key, select: {%s}}", kind, plainAggregates))), want)
+		agree(r, r.run(events, oneLine(fmt.Sprintf("window: {%s, by: key, select: {%s}}", kind, selected))), want)
 	})
 }
 

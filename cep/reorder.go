@@ -44,6 +44,10 @@ type sorting struct {
 	hasReleased bool
 }
 
+func (s *sorting) holds() (earliest int64, holds bool) { return s.queue.Earliest(), s.queue.Len() > 0 }
+
+func (s *sorting) count() (items, events int) { return s.queue.Len(), s.queue.Len() }
+
 func (s *sorting) save(w *codec.Writer, events *event.Encoder) {
 	w.Int(s.released)
 	w.Bool(s.hasReleased)
@@ -104,9 +108,10 @@ func (r *reorder) Flush(k *sortingKey) {
 }
 
 // Holds implements timeline.Handler.
-func (r *reorder) Holds(k *sortingKey) (earliest int64, items int) {
-	return k.State.Data.queue.Earliest(), k.State.Data.queue.Len()
-}
+func (r *reorder) Holds(k *sortingKey) (earliest int64, holds bool) { return k.State.Data.holds() }
+
+// Count implements timeline.Handler.
+func (r *reorder) Count(k *sortingKey) (items, events int) { return k.State.Data.count() }
 
 // SaveKey implements timeline.Handler.
 func (r *reorder) SaveKey(k *sortingKey, w *codec.Writer, events *event.Encoder) {

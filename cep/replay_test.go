@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	"gateway/internal/catalog"
 	"gateway/internal/event"
 	replayer "gateway/internal/replay"
+	"gateway/test/servers"
 )
 
 // replayFile replays the pipeline `out` of a configuration whose files are in dir.
@@ -31,10 +33,10 @@ func replayFile(t testing.TB, dir, text string, emit func(*event.Event)) replaye
 
 // The Numenta Anomaly Benchmark's machine temperatures come every five minutes, and repeat one hour.
 func TestRecordingThatRepeatsAnHourAddsUp(t *testing.T) {
-	path, _ := filepath.Abs("../../shared/data/nab/machine_temperature_system_failure.csv")
-	if _, err := os.Stat(path); err != nil {
-		t.Skip("the NAB recording is not in ../shared")
+	if testing.Short() {
+		t.Skip("finding the recording starts the go command")
 	}
+	path := servers.Shared(t, "data/nab/machine_temperature_system_failure.csv")
 	for size, late := range map[string]int{"1d": 0, "1h": 0, "15m": 9} {
 		text := fmt.Sprintf("sources: {in: {type: file, path: %s, time: timestamp}}\n"+
 			"pipelines: {out: {from: in, steps: [window: {size: %s, select: {n: count()}}]}}", path, size)
@@ -47,6 +49,30 @@ func TestRecordingThatRepeatsAnHourAddsUp(t *testing.T) {
 		})
 		if counted, rejects := total(results, "n"), result.Ledger.Rejects(); len(rejects) != late || int(counted)+late != 22695 {
 			t.Errorf("%s: %v counted, %d rejected", size, counted, len(rejects))
+		}
+	}
+}
+
+func TestWildTimeInARecordingCostsOnlyThatEvent(t *testing.T) {
+	dir := t.TempDir()
+	for name, content := range map[string]string{
+		"line.csv": "time,machine\n2026-01-01T00:00:00Z,a\n2026-01-01T00:00:01Z,b\n2036-01-01T00:00:00Z,a\n2026-01-01T00:00:08Z,a\n" +
+			"2026-01-01T00:00:16Z,a\n2026-01-01T00:00:24Z,a\n",
+		"twin.csv": "time,flow\n2026-01-01T00:00:00Z,1\n2036-01-01T00:00:00Z,99\n2026-01-01T00:00:10Z,2\n2026-01-01T00:00:20Z,3\n",
+	} {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for steps, want := range map[string][]string{
+		"silence: {for: 10s, by: machine}":                                         {"11s machine=b"},
+		"lookup: {from: twin}, window: {size: 1m, select: {flows: collect(flow)}}": {"1m0s flows=[1,1,1,2,3]"},
+	} {
+		var got []string
+		replayFile(t, dir, "sources: {line: {type: file, path: line.csv, time: time}, twin: {type: file, path: twin.csv, time: time}}\n"+
+			"pipelines: {out: {from: line, steps: ["+steps+"]}}", func(e *event.Event) { got = append(got, brief(*e)) })
+		if !slices.Equal(got, want) {
+			t.Errorf("%s: got %v, want %v", steps, got, want)
 		}
 	}
 }

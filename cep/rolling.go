@@ -32,7 +32,7 @@ func newRolling(s *rollingSettings, env *processing.Env) (processing.Step, error
 // Event takes one event.
 func (r *rolling) Event(e *event.Event) {
 	if s := r.enter(e); s != nil {
-		r.add(s, e)
+		r.add(s, r.read(s, e))
 		r.write(s, e)
 		r.env.Next.Event(e)
 	}

@@ -1,6 +1,7 @@
 package cep_test
 
 import (
+	"flag"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -18,17 +19,24 @@ import (
 type plant struct {
 	*harness
 	machines []event.Value
-	every    time.Duration
-	random   *rand.Rand
-	fed      int
-	reading  event.Event
-	message  connectors.Message
+	// scales multiply the readings in turn.
+	scales  []float64
+	every   time.Duration
+	random  *rand.Rand
+	fed     int
+	reading event.Event
+	message connectors.Message
 }
 
 var machineName, xName, indexName = event.NewName("machine"), event.NewName("x"), event.NewName("i")
 
 func newPlant(t flowtest.T, machines int, every time.Duration, steps ...string) *plant {
-	p := &plant{harness: live(t, append(steps, "filter: false")...), every: every, random: rand.New(rand.NewPCG(1, 1))}
+	return newPlantShowing(t, "false", machines, every, steps...)
+}
+
+// newPlantShowing keeps the results for which a condition holds.
+func newPlantShowing(t flowtest.T, condition string, machines int, every time.Duration, steps ...string) *plant {
+	p := &plant{harness: live(t, append(steps, "filter: "+condition)...), scales: []float64{1}, every: every, random: rand.New(rand.NewPCG(1, 1))}
 	for i := range machines {
 		p.machines = append(p.machines, event.Text(fmt.Sprint("machine-", i)))
 	}
@@ -41,7 +49,7 @@ func (p *plant) produce(n int) {
 	for range n {
 		p.reading.Reset(int64(today + time.Duration(p.fed)*p.every))
 		p.reading.Add(machineName, p.machines[p.fed%len(p.machines)])
-		p.reading.Add(xName, event.Float(20+15*p.random.Float64()))
+		p.reading.Add(xName, event.Float((20+15*p.random.Float64())*p.scales[p.fed%len(p.scales)]))
 		p.reading.Add(indexName, event.Float(float64(p.fed)))
 		source.Take(&p.message)
 		p.fed++
@@ -128,13 +136,48 @@ func TestLargeValuesLeaveNoTrace(t *testing.T) {
 	h.expect("0s x=999999999 sum=4000000000 variance=1 deviation=1")
 }
 
+var updates = flag.Int("updates", 200_000, "how many events pass through the window that must not drift")
+
+// After any number of updates, a window must give what a new one gives for the same events.
+func TestSlidingAggregatesDoNotDrift(t *testing.T) {
+	const step = `rolling: {events: 100, set: {sum: sum(x), stddev: stddev(x), slope: "slope(x, i)"}}`
+	worn, fresh := newPlantShowing(t, "i < 0", 1, ms, step), replay(t, step)
+	worn.scales = []float64{1, 1e15, -1e-9, 1e9, -1e15}
+	worn.produce(*updates)
+	for i := range 100 {
+		e := at(time.Duration(*updates+i)*ms, "x", 1e9+float64(i*i%7), "i", i-100)
+		worn.Feed("in", e)
+		fresh.Feed("in", e)
+	}
+	agree(t, worn.Take("out")[99:], fresh.Take("out")[99:])
+}
+
 func TestWindowPastItsLimitRejectsAndRecovers(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes two million events")
+	}
 	p := newPlant(t, 1, ms, "window: {size: 1h, select: {all: len(collect(x))}}")
 	p.produce(2_000_003)
 	p.counted("rejected: window full", 3)
 	p.fed = 3_600_000
 	p.produce(10_000)
 	p.counted("rejected: window full", 3)
+}
+
+// A machine that stops in a recording holds every later window open until the end, which must not cost their square.
+func BenchmarkWindowsBehindAStoppedFeeder(b *testing.B) {
+	for _, windows := range []int{10_000, 100_000} {
+		b.Run(fmt.Sprint(windows), func(b *testing.B) {
+			for b.Loop() {
+				recount := "window: {size: 1s, select: {n: sum(n)}}"
+				p := newPlant(b, 1, second, "window: {size: 1s, by: machine, select: {n: count()}}", recount, recount)
+				p.send(0, "machine", "stopped")
+				p.produce(windows)
+				p.End()
+			}
+			b.ReportMetric(float64(b.Elapsed())/float64(b.N*windows), "ns/window")
+		})
+	}
 }
 
 func BenchmarkTrailingWindows(b *testing.B) {

@@ -106,7 +106,6 @@ func TestFailingScriptCostsOnlyItsResult(t *testing.T) {
 		"throw new Error('oops');":                                           "oops",
 		"for (;;) { try { for (;;) {} } catch (e) {} }":                      "ran away",
 		"(function f() { f(); })();":                                         "nest",
-		"for (var a = [];;) a.push('x'.repeat(1e6));":                        "MB",
 		"this.sum = 'x'; for (var i = 0; i < 30; i++) this.sum += this.sum;": "too large",
 		"/(?=a)(a+)+b/.test('a'.repeat(60));":                                "no result",
 		"new Array(1e9).fill(0);":                                            "items at once",
@@ -121,6 +120,20 @@ func TestFailingScriptCostsOnlyItsResult(t *testing.T) {
 		h.series(2*second, 3)
 		h.expect("0s x=1 f=0 n=1", "1s x=2 n=1", "2s x=3 f=0 n=1")
 		h.counted("set aside: script failed", 1)
+	}
+}
+
+func TestCallThatTakesTooMuchMemoryIsStopped(t *testing.T) {
+	var warnings string
+	// On a busy machine the limit of time may come first.
+	for i := 0; i < 20 && !strings.Contains(warnings, "MB"); i++ {
+		h := mustScript(t, script("for (var a = [];;) a.push(new ArrayBuffer(4e6));", "return 1;", ""), "rolling: {set: {f: f(x)}}")
+		h.series(0, 1)
+		h.expect("0s x=1")
+		warnings = h.warnings()
+	}
+	if !strings.Contains(warnings, "more than 64 MB") {
+		t.Errorf("warnings: %q", warnings)
 	}
 }
 

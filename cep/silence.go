@@ -3,9 +3,9 @@ package cep
 import (
 	"time"
 
+	"gateway/cep/timeline"
 	"gateway/internal/codec"
 	"gateway/internal/event"
-	"gateway/internal/ledger"
 	"gateway/internal/spec"
 	"gateway/processing"
 )
@@ -24,19 +24,27 @@ type silenceSettings struct {
 
 // silence keeps its keys in the order of their last arrival, so that only the first can be due.
 type silence struct {
-	results
+	*results
 	keys   *processing.Keyed[lastHeard]
 	length time.Duration
-	heard  *ledger.Counter
 }
 
 type lastHeard struct {
-	time    int64
-	arrived time.Duration
+	// other is the time that the key would have if time proved wild.
+	time, other int64
+	arrived     time.Duration
+}
+
+// note moves the last time on. It goes back only when two events agree that it was wild, or that a clock was set back.
+func (h *lastHeard) note(at int64) {
+	if at > h.time || timeline.Distance(at, h.other) < timeline.Distance(h.time, h.other)/2 && h.time-at > timeline.SmallJump {
+		h.time, at = at, h.time
+	}
+	h.other = at
 }
 
 func newSilence(s *silenceSettings, env *processing.Env) (processing.Step, error) {
-	return &silence{results{env: env, tagged: true}, processing.NewKeyed[lastHeard](env, s.By.By), s.For, env.Dropped("sign of life")}, nil
+	return &silence{newResults(env, nil, true), processing.NewKeyed[lastHeard](env, s.By.By), s.For}, nil
 }
 
 // Event takes one event.
@@ -45,13 +53,13 @@ func (s *silence) Event(e *event.Event) {
 	if k == nil {
 		return
 	}
-	// An event a little out of order leaves the key's last time alone; one far back means that the time before was wild.
-	if behind := k.State.time - e.Time; isNew || behind < 0 || behind > int64(s.length) {
-		k.State.time = e.Time
+	if isNew {
+		k.State = lastHeard{time: e.Time, other: e.Time}
 	}
+	k.State.note(e.Time)
 	k.State.arrived = s.env.Clock.Elapsed
 	s.keys.Requeue(k)
-	s.heard.N++
+	s.folded.N++
 }
 
 // Tick reports the keys that have been quiet for too long.
@@ -61,7 +69,8 @@ func (s *silence) Tick() {
 			break
 		}
 		s.keys.Delete(k)
-		s.env.Next.Event(s.begin(k.State.time+int64(s.length), k.Fields))
+		s.begin(k.State.time+int64(s.length), k.Fields)
+		s.send()
 	}
 }
 
@@ -75,11 +84,12 @@ func (s *silence) Held() processing.Held { return processing.Held{Keys: s.keys.L
 func (s *silence) Save(w *codec.Writer) {
 	s.keys.Save(w, func(k *processing.Key[lastHeard]) {
 		w.Int(k.State.time)
+		w.Int(k.State.other)
 		w.Int(int64(k.State.arrived))
 	})
 }
 
 // Load restores what Save wrote.
 func (s *silence) Load(r *codec.Reader) {
-	s.keys.Load(r, func(k *processing.Key[lastHeard]) { k.State = lastHeard{r.Int(), time.Duration(r.Int())} })
+	s.keys.Load(r, func(k *processing.Key[lastHeard]) { k.State = lastHeard{r.Int(), r.Int(), time.Duration(r.Int())} })
 }

@@ -6,6 +6,7 @@ import (
 	"gateway/cep/timeline"
 	"gateway/internal/codec"
 	"gateway/internal/event"
+	"gateway/internal/ledger"
 	"gateway/processing"
 )
 
@@ -39,12 +40,14 @@ type spells struct {
 	length int64
 	as     event.Slot
 	timers timeline.Agenda[*spellKey]
+	// repeats counts the events that are emitted again when a wait ends.
+	repeats *ledger.Counter
 }
 
 func newSpells(env *processing.Env, by []string, length time.Duration, as event.Slot) spells {
 	keys := processing.NewKeyed[spell](env, by)
 	keys.Linger = linger
-	return spells{env, keys, int64(length), as, timeline.NewAgenda(func(a, b *spellKey) bool { return a.ID < b.ID })}
+	return spells{env, keys, int64(length), as, timeline.NewAgenda(func(a, b *spellKey) bool { return a.ID < b.ID }), env.Made()}
 }
 
 // step moves a key's time to an event's.
@@ -88,6 +91,7 @@ func (p *spells) settle(k *spellKey, met bool) {
 // elapse emits the last event again, at the time when the condition had held for long enough.
 func (p *spells) elapse(k *spellKey) {
 	p.settle(k, true)
+	p.repeats.N++
 	p.emit(&k.State.last, true)
 }
 
@@ -115,7 +119,16 @@ func (p *spells) due() *spellKey {
 func (p *spells) Rewrites(name event.Name) bool { return name == p.as.Name }
 
 // Held tells how much the step holds.
-func (p *spells) Held() processing.Held { return processing.Held{Keys: p.keys.Len()} }
+func (p *spells) Held() processing.Held {
+	suspects := held(p.keys, func(s *spell) int {
+		if s.suspect == nil {
+			return 0
+		}
+		return 1
+	})
+	suspects.Events = suspects.Items
+	return suspects
+}
 
 // Save writes the state.
 func (p *spells) Save(w *codec.Writer) {

@@ -3,6 +3,7 @@ package cep_test
 import (
 	"fmt"
 	"math"
+	"strings"
 	"testing"
 	"time"
 
@@ -241,4 +242,44 @@ func TestJoinWaitsOutItsSpanForAKeysFirstPartner(t *testing.T) {
 		h.pass(2 * minute)
 		h.expect("0s product=p other.product=p")
 	})
+}
+
+func TestJoinNamesAFieldThatItsOtherSideLacks(t *testing.T) {
+	h := live(t, "join: {with: other, between: [0s, 1s], as: check, where: check.pased}")
+	h.sendNow("x", 1)
+	h.feed("other", at(0, "passed", true))
+	if h.pass(5 * second); !strings.Contains(h.warnings(), `no event of other so far had the field "pased"`) || !strings.Contains(h.warnings(), "passed") {
+		t.Errorf("warnings: %q", h.warnings())
+	}
+	if h.feed("other", at(5*second, "pased", true)); h.warnings() != "" {
+		t.Errorf("warnings once it has come: %q", h.warnings())
+	}
+}
+
+func TestSilenceIsStampedByTheLastTimeThatIsBelieved(t *testing.T) {
+	for _, times := range [][]time.Duration{{1, 2, 1}, {1, 2, -1e8}, {1, 1e8, 2}, {1e8, 1, 2}, {1000, 1001, 1, 2}} {
+		scenario(t, live, steps("silence: {for: 10s}"), func(h *harness) {
+			for _, after := range times {
+				h.send(after * second)
+			}
+			h.pass(11 * second)
+			h.expect("12s")
+		})
+	}
+}
+
+func TestValueSentOnChangeHoldsIntoTheNextWindow(t *testing.T) {
+	for window, want := range map[string][]string{
+		"changes: batch": {"1s energy=20", "3s energy=10"},
+		"events: 2":      {"1s energy=10", "3s energy=10"},
+	} {
+		scenario(t, replay, steps("window: {"+window+", select: {energy: integral(power)}}"), func(h *harness) {
+			h.send(0, "power", 10)
+			h.send(second, "batch", "x")
+			h.send(2*second, "batch", "y")
+			h.send(3*second, "power", 0)
+			h.End()
+			h.expect(want...)
+		})
+	}
 }

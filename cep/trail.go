@@ -25,6 +25,8 @@ type trail struct {
 	slider *aggregate.Slider
 	fold   aggregate.Fold
 	first  int64
+	// standing outlasts the fold, where that is emptied.
+	standing aggregate.Standing
 	// added counts the events put in.
 	added int64
 	// undo is the window as it was before a leap in time, until the next event has borne the leap out.
@@ -68,7 +70,9 @@ func (t *trails) enter(e *event.Event) *trail {
 		t.empty(s)
 	}
 	if t.size > 0 {
-		t.keys.Rest(k)
+		if !t.plan.Weighs() { // or its last value holds however long it is quiet
+			t.keys.Rest(k)
+		}
 		s = t.slide(s, e)
 	} else if s.time.Step(e.Time, timeline.Never); isNew {
 		s.first = s.time.Now
@@ -103,8 +107,9 @@ func (t *trails) slide(s *trail, e *event.Event) *trail {
 	return s
 }
 
-func (t *trails) add(s *trail, e *event.Event) {
-	row := t.plan.Read(e, s.time.Now)
+func (t *trails) read(s *trail, e *event.Event) *aggregate.Row { return t.plan.Read(e, s.time.Now) }
+
+func (t *trails) add(s *trail, row *aggregate.Row) {
 	if s.added++; s.slider == nil {
 		t.plan.Add(&s.fold, row)
 		return
@@ -175,6 +180,7 @@ func (t *trails) Save(w *codec.Writer) {
 		k.State.time.Save(w)
 		k.State.saveWindow(w)
 		w.Bytes(k.State.undo)
+		k.State.standing.Save(w)
 	})
 }
 
@@ -183,6 +189,6 @@ func (t *trails) Load(r *codec.Reader) {
 	t.keys.Load(r, func(k *processing.Key[trail]) {
 		k.State.time.Load(r)
 		t.loadWindow(&k.State, r)
-		k.State.undo = []byte(r.Text())
+		k.State.undo, k.State.standing = []byte(r.Text()), t.plan.LoadStanding(r)
 	})
 }

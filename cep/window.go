@@ -10,6 +10,7 @@ import (
 
 	"gateway/cep/aggregate"
 	"gateway/internal/event"
+	"gateway/internal/ledger"
 	"gateway/internal/spec"
 	"gateway/processing"
 )
@@ -112,7 +113,7 @@ func newWindow(s *windowSettings, env *processing.Env) (processing.Step, error) 
 	if err = errors.Join(s.check(), err); err != nil {
 		return nil, err
 	}
-	results := &results{env: env, plan: plan, tagged: !s.isSession()}
+	results := newResults(env, plan, !s.isSession())
 	switch {
 	case s.isSession():
 		return newSessions(s, results)
@@ -129,6 +130,12 @@ type results struct {
 	// tagged makes the key's fields tags.
 	tagged bool
 	out    event.Event
+
+	folded, made *ledger.Counter
+}
+
+func newResults(env *processing.Env, plan *aggregate.Plan, tagged bool) *results {
+	return &results{env: env, plan: plan, tagged: tagged, folded: env.Folded(), made: env.Made()}
 }
 
 // begin starts a result with the fields of its key.
@@ -139,6 +146,20 @@ func (r *results) begin(at int64, key []event.Field) *event.Event {
 		r.out.Fields = append(r.out.Fields, field)
 	}
 	return &r.out
+}
+
+// send emits the result that was begun.
+func (r *results) send() {
+	r.made.N++
+	r.env.Next.Event(&r.out)
+}
+
+// fold adds an event's row to a window that keeps so many items, if there is room.
+func (r *results) fold(into *aggregate.Fold, items int, e *event.Event, row *aggregate.Row) {
+	if fits(r.env, items, e) {
+		r.folded.N++
+		r.plan.Add(into, row)
+	}
 }
 
 // fits reports whether a window that keeps so many items has room for an event, which it rejects otherwise.

@@ -45,6 +45,8 @@ func (w *countWindows) Event(e *event.Event) {
 		w.empty(s)
 	}
 	s.time.Step(e.Time, timeline.Never)
+	row := w.read(s, e)
+	w.plan.Stand(&s.standing, row)
 	switch place := s.added%w.every - (w.every - w.length); {
 	case place < 0:
 		s.added++
@@ -53,16 +55,19 @@ func (w *countWindows) Event(e *event.Event) {
 	case place == 0:
 		s.first = s.time.Now
 	}
-	if w.add(s, e); s.added%w.every != 0 || s.added < w.length {
+	w.results.folded.N++
+	if w.add(s, row); s.added%w.every != 0 || s.added < w.length {
 		return
 	}
 	out := w.results.begin(e.Time, k.Fields)
 	out.AtEnd, out.Source = e.AtEnd, e.Source
 	if w.write(s, out); s.slider == nil {
 		w.plan.Reset(&s.fold)
-		w.keys.Rest(k)
+		if !w.plan.Weighs() {
+			w.keys.Rest(k)
+		}
 	}
-	w.env.Next.Event(out)
+	w.results.send()
 }
 
 // Rewrites reports that only the key's fields are left as they were.

@@ -34,6 +34,8 @@ type session struct {
 	open        bool
 	first, last int64
 	fold        aggregate.Fold
+	// standing brings values that are sent on change from one window into the next.
+	standing aggregate.Standing
 }
 
 func newSessions(s *windowSettings, results *results) (processing.Step, error) {
@@ -45,7 +47,11 @@ func newSessions(s *windowSettings, results *results) (processing.Step, error) {
 	if s.Changes != "" {
 		w.changes, changesErr = w.env.CompileLasting("changes", s.Changes)
 	}
-	return timeline.New(w.env, w, timeline.Options[session]{By: s.By.By, Wait: s.wait(), Disorder: s.Gap, Cure: waitCure}), errors.Join(whileErr, changesErr)
+	line := timeline.New(w.env, w, timeline.Options[session]{By: s.By.By, Wait: s.wait(), Disorder: s.Gap, Cure: waitCure})
+	if w.plan.Weighs() {
+		line.Keys().Linger = 0 // an idle key's values still stand
+	}
+	return line, errors.Join(whileErr, changesErr)
 }
 
 // Accept implements timeline.Handler.
@@ -119,6 +125,8 @@ func (w *sessions) expire(k *sessionKey, now int64) {
 
 func (w *sessions) take(k *sessionKey, e *event.Event) {
 	s := &k.State.Data
+	row := w.plan.Read(e, e.Time)
+	w.plan.Stand(&s.standing, row)
 	if !w.needsNoOrder() {
 		k.State.Closed = max(k.State.Closed, e.Time)
 	}
@@ -143,9 +151,8 @@ func (w *sessions) take(k *sessionKey, e *event.Event) {
 	if !s.open {
 		s.open, s.first, s.last, s.fold = true, e.Time, e.Time, w.plan.NewFold()
 	}
-	if s.first, s.last = min(s.first, e.Time), max(s.last, e.Time); fits(w.env, s.fold.Items(), e) {
-		w.plan.Add(&s.fold, w.plan.Read(e, e.Time))
-	}
+	s.first, s.last = min(s.first, e.Time), max(s.last, e.Time)
+	w.fold(&s.fold, s.fold.Items(), e, row)
 }
 
 // close emits the open session, if there is one. Its last values hold until the given time.
@@ -156,16 +163,25 @@ func (w *sessions) close(k *sessionKey, until int64) {
 	}
 	w.plan.Write(&s.fold, aggregate.Bounds{Start: s.first, End: s.last, From: s.first, Until: until}, w.begin(s.last, k.Fields))
 	s.open, s.fold = false, aggregate.Fold{}
-	w.env.Next.Event(&w.out)
+	w.send()
 }
 
 // Holds implements timeline.Handler.
-func (w *sessions) Holds(k *sessionKey) (earliest int64, items int) {
+func (w *sessions) Holds(k *sessionKey) (earliest int64, holds bool) {
 	s := &k.State.Data
 	if s.open {
-		return s.last, 1 + s.fold.Items() + s.queue.Len()
+		return s.last, true
 	}
-	return s.queue.Next(), s.queue.Len()
+	return s.queue.Next(), s.queue.Len() > 0
+}
+
+// Count implements timeline.Handler.
+func (w *sessions) Count(k *sessionKey) (items, events int) {
+	s := &k.State.Data
+	if s.open {
+		items = 1 + s.fold.Items()
+	}
+	return items + s.queue.Len(), s.queue.Len()
 }
 
 // SaveKey implements timeline.Handler.
@@ -174,6 +190,7 @@ func (w *sessions) SaveKey(k *sessionKey, out *codec.Writer, events *event.Encod
 	s.queue.Save(out, events)
 	out.Bool(s.holds)
 	s.batch.Save(out)
+	s.standing.Save(out)
 	if out.Bool(s.open); s.open {
 		out.Int(s.first)
 		out.Int(s.last)
@@ -185,7 +202,8 @@ func (w *sessions) SaveKey(k *sessionKey, out *codec.Writer, events *event.Encod
 func (w *sessions) LoadKey(k *sessionKey, r *codec.Reader, events *event.Decoder) {
 	s := &k.State.Data
 	s.queue.Load(r, events)
-	if s.holds, s.batch, s.open = r.Bool(), event.LoadValue(r), r.Bool(); s.open {
+	s.holds, s.batch, s.standing = r.Bool(), event.LoadValue(r), w.plan.LoadStanding(r)
+	if s.open = r.Bool(); s.open {
 		s.first, s.last, s.fold = r.Int(), r.Int(), w.plan.NewFold()
 		s.fold.Load(r)
 	}

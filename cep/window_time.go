@@ -132,9 +132,7 @@ func (w *timeWindows) add(s *openWindows, e *event.Event, at int64) {
 	if items > 0 && s.slid != nil {
 		items += s.slid.Items()
 	}
-	if fits(w.env, items, e) {
-		w.plan.Add(fold, w.plan.Read(e, at))
-	}
+	w.fold(fold, items, e, w.plan.Read(e, at))
 }
 
 // next returns the next window that may have a result.
@@ -211,7 +209,7 @@ func (w *timeWindows) close(k *timeKey, window, mark, until int64) {
 	defer w.findDue(s)
 	if !w.slides {
 		w.plan.Write(&s.panes[0].Fold, bounds, w.beginAt(k, bounds))
-		s.panes = slices.Delete(s.panes, 0, 1)
+		s.dropPane()
 		w.emit(k, end)
 		return
 	}
@@ -219,7 +217,7 @@ func (w *timeWindows) close(k *timeKey, window, mark, until int64) {
 	for len(s.panes) > 0 && s.panes[0].first <= window {
 		slid.PushFold(s.panes[0].Fold)
 		slid.lasts = append(slid.lasts, s.panes[0].last)
-		s.panes[0], s.panes = pane{}, s.panes[1:]
+		s.dropPane()
 	}
 	slid.dropBefore(window)
 	if slid.Len() == 0 {
@@ -234,6 +232,16 @@ func (w *timeWindows) close(k *timeKey, window, mark, until int64) {
 	}
 	slid.next = window + 1
 	slid.dropBefore(slid.next)
+}
+
+// dropPane takes out the oldest pane. A few are moved up, to keep their room; a slow feeder can leave very many.
+func (s *openWindows) dropPane() {
+	const few = 8
+	if len(s.panes) <= few {
+		s.panes = slices.Delete(s.panes, 0, 1)
+	} else {
+		s.panes[0], s.panes = pane{}, s.panes[1:]
+	}
 }
 
 func (s *slid) dropBefore(window int64) {
@@ -271,7 +279,7 @@ func (w *timeWindows) beginAt(k *timeKey, bounds aggregate.Bounds) *event.Event 
 
 func (w *timeWindows) emit(k *timeKey, end int64) {
 	k.State.Closed = end
-	w.env.Next.Event(&w.out)
+	w.send()
 }
 
 // closedAt returns the end of the last window that a mark closes, and the number of the next.
@@ -300,15 +308,21 @@ func (w *timeWindows) Earliest(at int64) int64 {
 }
 
 // Holds implements timeline.Handler. Whatever is held lies after the mark.
-func (w *timeWindows) Holds(k *timeKey) (earliest int64, items int) {
+func (w *timeWindows) Holds(k *timeKey) (earliest int64, holds bool) {
+	s := &k.State.Data
+	return timeline.Never, len(s.panes) > 0 || s.slid != nil && s.slid.Len()+s.slid.queue.Len() > 0
+}
+
+// Count implements timeline.Handler.
+func (w *timeWindows) Count(k *timeKey) (items, events int) {
 	s := &k.State.Data
 	for i := range s.panes {
 		items += 1 + s.panes[i].Items()
 	}
 	if s.slid != nil {
-		items += s.slid.Items() + s.slid.queue.Len()
+		items, events = items+s.slid.Items(), s.slid.queue.Len()
 	}
-	return timeline.Never, items
+	return items + events, events
 }
 
 // Extent implements timeline.Handler.

@@ -65,6 +65,16 @@ type Message struct {
 	Faults []Fault
 	// Receipt is the source's own, for its Memory.
 	Receipt uint64
+	// Ahead is set by a playback, not a source, for a wild time: how far the Event lies ahead of its neighbours.
+	Ahead uint64
+}
+
+// Due returns the time at which a recorded message is taken to have arrived, or event.NoTime.
+func (m *Message) Due() int64 {
+	if m.Event == nil {
+		return event.NoTime
+	}
+	return m.Event.Time - int64(m.Ahead)
 }
 
 // Fault is why something could not be used.

@@ -110,6 +110,17 @@ func (env *Env) Dropped(reason string) *ledger.Counter {
 	return env.Account.Because(ledger.Dropped, reason)
 }
 
+// Folded returns the counter of events that go into the step's own results, and not on.
+func (env *Env) Folded() *ledger.Counter { return env.Account.Counter(ledger.Folded) }
+
+// Made returns the counter of events that the step emits without having received them.
+func (env *Env) Made() *ledger.Counter { return env.Account.Counter(ledger.Made) }
+
+// SetAside is Reject for an event of a Side, which goes on in its own stream.
+func (env *Env) SetAside(reason, detail string, e *event.Event) {
+	env.Account.SetAside(reason, detail, e.AppendJSON(nil))
+}
+
 // Reject counts an event that the step cannot use, and keeps it where a person can see it.
 func (env *Env) Reject(reason, detail string, e *event.Event) {
 	env.Account.Reject(reason, detail, e.AppendJSON(nil))

@@ -98,6 +98,8 @@ type Keyed[T any] struct {
 	Linger time.Duration
 	// Forget, if set, is told of each idle key that is forgotten.
 	Forget func(*Key[T])
+	// Reject takes the events that find no room. It is Env.Reject, unless they come from a Side.
+	Reject func(reason, detail string, e *event.Event)
 
 	env        *Env
 	keys       map[string]*Key[T]
@@ -112,7 +114,7 @@ func NewKeyed[T any](env *Env, by []string) *Keyed[T] {
 	for _, name := range by {
 		env.Need(name)
 	}
-	return &Keyed[T]{Keyer: NewKeyer(by), env: env, keys: map[string]*Key[T]{}}
+	return &Keyed[T]{Keyer: NewKeyer(by), Reject: env.Reject, env: env, keys: map[string]*Key[T]{}}
 }
 
 // Find returns the key of e, or nil if it is not held.
@@ -141,7 +143,7 @@ func (k *Keyed[T]) Of(e *event.Event) (key *Key[T], isNew bool) {
 			k.full = true
 			k.env.Health.Warn("too many keys", "events with new keys are set aside: %s", detail)
 		}
-		k.env.Reject("too many keys", detail, e)
+		k.Reject("too many keys", detail, e)
 		return nil, false
 	}
 	return k.add(e), true

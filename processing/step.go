@@ -125,6 +125,8 @@ type Held struct {
 	Keys int `json:"keys"`
 	// Items counts what is held beyond one record for each key: events, values or open windows.
 	Items int `json:"items"`
+	// Events are those items that were received, and are not yet counted under any outcome.
+	Events int `json:"events"`
 }
 
 // Side is a second input of a step.
@@ -137,6 +139,8 @@ type Side struct {
 	Step Step
 	// Timed makes the stream's sources count for Clock.Live and Tick, as the main input's do.
 	Timed bool
+	// Needs is Env.Needs for the stream's events.
+	Needs [][]event.Name
 }
 
 // Sided is a step with further inputs. Of events with equal times in a

@@ -177,7 +177,7 @@ type boxClock struct {
 
 func (b *boxClock) observe(clock *processing.Clock) {
 	offset := clock.Now - int64(clock.Elapsed)
-	if b.steps == 0 || distance(offset, b.offset) > int64(time.Second) {
+	if b.steps == 0 || Distance(offset, b.offset) > int64(time.Second) {
 		b.steps++
 	}
 	b.offset = offset

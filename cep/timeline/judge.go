@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// smallJump is the largest jump that is believed at once, whatever a key's cadence.
-	smallJump = int64(time.Minute)
+	// SmallJump is the largest jump that is believed at once, whatever a key's cadence.
+	SmallJump = int64(time.Minute)
 	// farJump is where one contradiction is enough. A shorter jump may just be followed by a late event.
 	farJump = int64(time.Hour)
 	day     = int64(24 * time.Hour)
@@ -38,7 +38,7 @@ type course struct {
 type cadence int64
 
 // tolerance returns how far a time may jump without being suspect.
-func (c cadence) tolerance() int64 { return smallJump + 3*int64(c) }
+func (c cadence) tolerance() int64 { return SmallJump + 3*int64(c) }
 
 // note learns from one distance. A single great one teaches little.
 func (c *cadence) note(gap int64) {
@@ -54,16 +54,28 @@ type doubt struct {
 	heard, until int64
 }
 
+// len returns the number of events held. Nil is no doubt.
+func (d *doubt) len() int {
+	switch {
+	case d == nil:
+		return 0
+	case d.witness == nil:
+		return 1
+	}
+	return 2
+}
+
 func (l *Timeline[T]) tolerance(k *Key[T]) int64 {
 	return k.State.cadence.tolerance() + int64(max(l.Wait, l.Disorder))
 }
 
 // isNow reports whether the box's own clock bears a time out.
 func (l *Timeline[T]) isNow(at int64) bool {
-	return !l.env.Clock.Replay && distance(at, l.env.Clock.Now) <= smallJump+int64(l.Wait)
+	return !l.env.Clock.Replay && Distance(at, l.env.Clock.Now) <= SmallJump+int64(l.Wait)
 }
 
-func distance(a, b int64) int64 { return max(a, b) - min(a, b) }
+// Distance returns how far apart two times are.
+func Distance(a, b int64) int64 { return max(a, b) - min(a, b) }
 
 // unexplained returns how much further a time lies ahead than the time of arrival accounts for.
 func (l *Timeline[T]) unexplained(k *Key[T], at int64) int64 {
@@ -125,9 +137,9 @@ func (l *Timeline[T]) hearWitness(k *Key[T], e *event.Event, at int64) bool {
 	contradicts := at < doubted-l.tolerance(k)
 	switch {
 	case s.events > 0:
-		contradicts = contradicts && doubted-at > distance(at, s.newest)
+		contradicts = contradicts && doubted-at > Distance(at, s.newest)
 	case s.doubt.witness != nil:
-		contradicts = contradicts && doubted-at > distance(at, l.position(s.doubt.witness))
+		contradicts = contradicts && doubted-at > Distance(at, l.position(s.doubt.witness))
 	}
 	if contradicts && s.doubt.witness == nil && (s.events == 0 || doubted-s.newest < farJump) {
 		s.doubt.witness = new(e.Clone())
@@ -143,7 +155,7 @@ func (l *Timeline[T]) giveUpWaiting(k *Key[T]) {
 	believe := d.witness == nil
 	if !believe && k.State.events == 0 {
 		first, second := d.event.Time, d.witness.Time
-		believe = first-second < farJump || !clock.Replay && distance(first, clock.Now) < distance(second, clock.Now)
+		believe = first-second < farJump || !clock.Replay && Distance(first, clock.Now) < Distance(second, clock.Now)
 	}
 	l.decide(k, believe)
 }
@@ -154,7 +166,7 @@ func (l *Timeline[T]) decide(k *Key[T], believe bool) {
 	s.doubt = nil
 	switch {
 	case !believe:
-		l.env.Reject("wild timestamp", WildDetail, &d.event)
+		l.keys.Reject("wild timestamp", WildDetail, &d.event)
 	case at < s.Closed:
 		l.RejectLate(&d.event, s.Closed)
 	default:
@@ -175,7 +187,7 @@ func (l *Timeline[T]) admit(k *Key[T], e *event.Event, at, heard int64) {
 	case s.events == 0:
 		s.origin, s.newest = at, at
 	case at > s.newest:
-		if s.lap != l.box.steps && l.unexplained(k, at) > smallJump && l.isNow(at) {
+		if s.lap != l.box.steps && l.unexplained(k, at) > SmallJump && l.isNow(at) {
 			s.lap, s.past = l.box.steps, s.past.orNew()
 			s.past.leap = at
 		} else {

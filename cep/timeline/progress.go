@@ -198,9 +198,9 @@ func (l *Timeline[T]) Announce() {
 		return
 	}
 	for k := range l.keys.All() {
-		if _, items := l.handler.Holds(k); k.State.link.active {
+		if _, holds := l.handler.Holds(k); k.State.link.active {
 			l.tell(k)
-		} else if k.State.doubt != nil || items > 0 && l.live()-k.State.heard < stuck {
+		} else if k.State.doubt != nil || holds && l.live()-k.State.heard < stuck {
 			l.promise(k, false)
 		}
 	}

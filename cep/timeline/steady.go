@@ -41,15 +41,15 @@ func (s *Steady) Step(at, harmless int64) Move {
 	switch {
 	case last == unstarted:
 		s.Now = now
-	case last == Leap && s.Now-now > max(tolerance, distance(now, s.before)):
+	case last == Leap && s.Now-now > max(tolerance, Distance(now, s.before)):
 		s.Now, move = max(s.before, now), Return
-	case last == Behind && s.Now-now > smallJump && distance(at, s.before) < s.Now-now:
+	case last == Behind && s.Now-now > SmallJump && Distance(at, s.before) < s.Now-now:
 		// Two events agree that the clock was set back.
 		s.Now += max(0, at-s.before)
 		s.before, s.offset, s.last = s.offset, s.Now-at, setBack
-	case s.Now-now > smallJump:
+	case s.Now-now > SmallJump:
 		s.before, s.last, move = at, Behind, Behind
-	case last == setBack && now-s.Now > distance(at+s.before, s.Now):
+	case last == setBack && now-s.Now > Distance(at+s.before, s.Now):
 		// They were only late.
 		s.offset, s.Now = s.before, max(s.Now, at+s.before)
 	case now > s.Now:

@@ -58,8 +58,10 @@ type Handler[T any] interface {
 	Flush(k *Key[T])
 	// Floor returns the time before which an event is late, once the key's events have brought it to mark.
 	Floor(k *Key[T], mark int64) int64
-	// Holds returns the earliest time of any result from what the key holds, and how many items that is.
-	Holds(k *Key[T]) (earliest int64, items int)
+	// Holds reports whether the key holds anything, and the earliest time of any result from that. It is called often.
+	Holds(k *Key[T]) (earliest int64, holds bool)
+	// Count returns the items that the key holds, and how many of them are events yet to be accounted for.
+	Count(k *Key[T]) (items, events int)
 	// Earliest returns the earliest time of any result of events at or after a time.
 	Earliest(at int64) int64
 	// Extent returns the span of the events that share a result with one at the given time.
@@ -139,7 +141,7 @@ func (l *Timeline[T]) position(e *event.Event) int64 {
 // Event takes one event.
 func (l *Timeline[T]) Event(e *event.Event) {
 	if e.Time > maxTime || e.Time < -maxTime {
-		l.env.Reject("wild timestamp", "its time is not between the years 1824 and 2116", e)
+		l.keys.Reject("wild timestamp", "its time is not between the years 1824 and 2116", e)
 		return
 	}
 	l.box.observe(l.env.Clock)
@@ -211,7 +213,7 @@ func (l *Timeline[T]) Settle(k *Key[T]) {
 		due = l.handler.Due(k)
 	}
 	if due == Never && k.State.doubt == nil {
-		if _, items := l.handler.Holds(k); items == 0 {
+		if _, holds := l.handler.Holds(k); !holds {
 			l.retire(k)
 			return
 		}
@@ -290,17 +292,16 @@ func (l *Timeline[T]) End() {
 func (l *Timeline[T]) Held() processing.Held {
 	held := processing.Held{Keys: l.keys.Len()}
 	for k := range l.keys.All() {
-		_, items := l.handler.Holds(k)
-		if held.Items += items; k.State.doubt != nil {
-			held.Items++
-		}
+		items, events := l.handler.Count(k)
+		doubted := k.State.doubt.len()
+		held.Items, held.Events = held.Items+items+doubted, held.Events+events+doubted
 	}
 	return held
 }
 
 // RejectLate counts and keeps an event that lies before floor.
 func (l *Timeline[T]) RejectLate(e *event.Event, floor int64) {
-	l.env.Reject("late", fmt.Sprintf("its key's results up to %s were out before it came; %s", event.Time(floor), l.Cure), e)
+	l.keys.Reject("late", fmt.Sprintf("its key's results up to %s were out before it came; %s", event.Time(floor), l.Cure), e)
 }
 
 // Save writes the state.

@@ -92,6 +92,7 @@ func (j *journal) record(c *entry) {
 	case entryMessage:
 		if j.Bool(c.message.Event != nil); c.message.Event != nil {
 			j.events.Encode(&j.Writer, c.message.Event)
+			j.Uint(c.message.Ahead)
 		} else {
 			j.Text(c.message.Topic)
 			j.Bytes(c.message.Payload)
@@ -124,7 +125,7 @@ func rerun(r *codec.Reader, f *flow.Flow, sources []*flow.Source) error {
 			c.flag = r.Bool()
 		case r.Bool():
 			events.Decode(r, &decoded)
-			c.message = &connectors.Message{Event: &decoded}
+			c.message = &connectors.Message{Event: &decoded, Ahead: r.Uint()}
 		default:
 			c.message = &connectors.Message{Topic: r.Text(), Payload: r.Bytes()}
 		}

@@ -1,9 +1,7 @@
 package engine
 
 import (
-	"bytes"
 	"context"
-	"slices"
 	"time"
 
 	"gateway/connectors"
@@ -83,14 +81,12 @@ func (p *player) stopped(i int) {
 }
 
 func (p *player) deliver(ctx context.Context, l link, m connectors.Message) {
-	m.Payload, m.Faults = bytes.Clone(m.Payload), slices.Clone(m.Faults)
-	if m.Event != nil {
-		m.Event = new(m.Event.Clone())
+	if m = playback.Copy(m); m.Event != nil {
 		if speed := l.source.recording.Playback().Speed; speed > 0 && m.Event.Time != event.NoTime {
 			if p.began.IsZero() {
-				p.began, p.firstTime = time.Now(), m.Event.Time
+				p.began, p.firstTime = time.Now(), m.Due()
 			}
-			sleep(ctx, time.Duration(float64(m.Event.Time-p.firstTime)/speed)-time.Since(p.began))
+			sleep(ctx, time.Duration(float64(m.Due()-p.firstTime)/speed)-time.Since(p.began))
 		}
 	}
 	if ctx.Err() == nil {

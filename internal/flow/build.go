@@ -204,10 +204,10 @@ func (b *builder) wire(p *pipeline) {
 		for _, content := range s.env.Files {
 			identity = append(identity, string(content))
 		}
-		for _, side := range s.sides {
+		for j, side := range s.sides {
 			from := b.streams[side.Stream]
 			from.pace.through(side.Step)
-			from.receivers = slices.Insert(from.receivers, 0, processing.Receiver(sideInlet{s, side.Step}))
+			from.receivers = slices.Insert(from.receivers, 0, processing.Receiver(sideInlet{s, side.Step, s.watches[1+j]}))
 			from.readers = append(from.readers, reader{pipeline: p, stage: i, side: true})
 			if p.sources, identity = union(p.sources, from.sources), append(identity, from.id); side.Timed {
 				p.timed = union(p.timed, from.timed)

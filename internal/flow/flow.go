@@ -77,8 +77,10 @@ func (f *Flow) Drain() {
 // Review warns of fields that the steps have been waiting for in vain.
 func (f *Flow) Review() {
 	for _, s := range f.stages {
-		if s.watch != nil && s.watch.overdue(s.env.Clock) {
-			s.watch.warn()
+		for _, w := range s.watches {
+			if w.overdue(s.env.Clock) {
+				w.warn()
+			}
 		}
 	}
 }

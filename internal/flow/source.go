@@ -42,7 +42,7 @@ func (s *Source) Take(m *connectors.Message) {
 		for _, fault := range m.Faults {
 			s.Account.SetAside(fault.Reason, fault.Detail, m.Event.AppendJSON(nil))
 		}
-		s.feed(m.Event)
+		s.feed(m.Event, m.Ahead)
 	case len(m.Faults) > 0:
 		s.Account.Reject(m.Faults[0].Reason, m.Faults[0].Detail, m.Payload)
 	case s.decoder != nil:
@@ -55,13 +55,13 @@ func (s *Source) Take(m *connectors.Message) {
 	}
 }
 
-func (s *Source) feed(e *event.Event) {
+func (s *Source) feed(e *event.Event, ahead uint64) {
 	if e.Time == event.NoTime {
 		e.Time = s.stamp()
 	}
 	e.Source = s.origin
 	for _, line := range s.replayed {
-		line.follow(e.Time)
+		line.follow(e.Time - int64(ahead))
 	}
 	s.stream.Event(e)
 }
@@ -131,7 +131,7 @@ func (d *decoding) contain() {
 
 func (d *decoding) Event(e *event.Event) {
 	d.accounted = true
-	d.source.feed(e)
+	d.source.feed(e, 0)
 }
 
 func (d *decoding) Reject(reason, detail string) {

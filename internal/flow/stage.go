@@ -21,8 +21,9 @@ type stage struct {
 	outlet   outlet
 	timeline *timeline
 	received *ledger.Counter
-	watch    *watch
 	arrays   processing.Arrays
+	// watches has one for the main input, then one for each side.
+	watches []*watch
 
 	step       processing.Step
 	sides      []processing.Side
@@ -50,7 +51,10 @@ func (s *stage) adopt(step processing.Step) {
 	if sided, ok := step.(processing.Sided); ok {
 		s.sides = sided.Sides()
 	}
-	s.watch, s.arrays = newWatch(s.env.Needs, s.env.Health), processing.NewArrays(s.env.Needs)
+	s.watches, s.arrays = []*watch{newWatch(s.env.Needs, "", s.env.Health)}, processing.NewArrays(s.env.Needs)
+	for _, side := range s.sides {
+		s.watches = append(s.watches, newWatch(side.Needs, " of "+side.Stream, s.env.Health))
+	}
 }
 
 // Event hands an event to the step.
@@ -60,8 +64,8 @@ func (s *stage) Event(e *event.Event) {
 	}
 	s.received.N++
 	s.arrays.Gather(e)
-	if s.watch != nil && s.watch.see(e, s.env.Clock) {
-		s.watch = nil
+	if w := s.watches[0]; w.open() {
+		w.see(e, s.env.Clock)
 	}
 	defer s.contain(e)
 	s.step.Event(e)
@@ -134,8 +138,8 @@ func blame(cause any, reporter health.Reporter) string {
 
 func (s *stage) end() {
 	s.ended = true
-	if s.watch != nil {
-		s.watch.warn()
+	for _, w := range s.watches {
+		w.warn()
 	}
 	s.drain()
 	if ender, ok := s.step.(processing.Ender); ok && !s.muted {
@@ -166,10 +170,14 @@ func (o *outlet) Progress(p processing.Progress) { o.next.Progress(p) }
 type sideInlet struct {
 	stage *stage
 	step  processing.Step
+	watch *watch
 }
 
 func (i sideInlet) Event(e *event.Event) {
 	if !i.stage.muted {
+		if i.watch.open() {
+			i.watch.see(e, i.stage.env.Clock)
+		}
 		defer i.stage.contain(nil)
 		i.step.Event(e)
 	}

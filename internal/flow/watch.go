@@ -24,15 +24,17 @@ const (
 
 // watch looks out for the fields that a step needs, until all have come.
 type watch struct {
-	health  health.Reporter
+	health health.Reporter
+	// of names the stream, as in " of twin", if it is not the step's main input.
+	of      string
 	groups  [][]event.Slot
 	arrived map[event.Name]bool
 	events  uint64
 	since   time.Duration
 }
 
-func newWatch(needs [][]event.Name, reporter health.Reporter) *watch {
-	w := &watch{health: reporter, arrived: map[event.Name]bool{}}
+func newWatch(needs [][]event.Name, of string, reporter health.Reporter) *watch {
+	w := &watch{health: reporter, of: of, arrived: map[event.Name]bool{}}
 	for _, names := range needs {
 		group := make([]event.Slot, len(names))
 		for i, name := range names {
@@ -43,8 +45,11 @@ func newWatch(needs [][]event.Name, reporter health.Reporter) *watch {
 	return w
 }
 
-// see notes an event, and reports whether nothing is left to look out for.
-func (w *watch) see(e *event.Event, clock *processing.Clock) bool {
+// open reports whether anything is left to look out for.
+func (w *watch) open() bool { return len(w.groups) > 0 }
+
+// see notes an event, while the watch is open.
+func (w *watch) see(e *event.Event, clock *processing.Clock) {
 	if w.events++; w.events == 1 {
 		w.since = clock.Elapsed
 	}
@@ -58,19 +63,21 @@ func (w *watch) see(e *event.Event, clock *processing.Clock) bool {
 		}
 		return present == len(group)
 	})
-	if len(w.groups) == 0 {
+	if !w.open() {
 		w.warn()
-		return true
+		w.arrived = nil
+		return
 	}
 	if w.events <= watchedEvents || w.events%watchSample == 0 {
 		for i := 0; i < len(e.Fields) && len(w.arrived) < watchedNames; i++ {
 			w.arrived[e.Fields[i].Name] = true
 		}
 	}
-	return false
 }
 
-func (w *watch) overdue(clock *processing.Clock) bool { return clock.Elapsed-w.since >= patience }
+func (w *watch) overdue(clock *processing.Clock) bool {
+	return w.open() && clock.Elapsed-w.since >= patience
+}
 
 func (w *watch) warn() {
 	if w.events == 0 {
@@ -88,15 +95,15 @@ func (w *watch) warn() {
 			if name := slot.Name.String(); w.arrived[slot.Name] {
 				names = append(names, name)
 			} else {
-				absent = append(absent, fmt.Sprintf("no event so far had the field %q%s", name, suggest.Hint(name, choices)))
+				absent = append(absent, fmt.Sprintf("no event%s so far had the field %q%s", w.of, name, suggest.Hint(name, choices)))
 			}
 		}
 		if len(names) == len(group) {
 			apart = append(apart, fmt.Sprintf("%s arrive, but never in one event; bring them together with a lookup step", strings.Join(names, " and ")))
 		}
 	}
-	w.report("field never arrives", absent)
-	w.report("fields never meet", apart)
+	w.report("field never arrives"+w.of, absent)
+	w.report("fields never meet"+w.of, apart)
 }
 
 func (w *watch) report(code string, problems []string) {

@@ -19,6 +19,9 @@ const (
 	Emitted   = "emitted"
 	Queued    = "queued"
 	Delivered = "delivered"
+	// Folded events went into results such as windows or pairs, and Made counts those results.
+	Folded = "folded"
+	Made   = "made"
 	// Dropped events were left out on purpose, as by a filter.
 	Dropped = "dropped"
 	// Rejected events or messages could not be used.
@@ -160,6 +163,17 @@ func (a *Account) Counts() map[string]uint64 {
 		}
 	}
 	return counts
+}
+
+// Unexplained returns how many events a step's counts leave open, beyond the undecided ones that it holds.
+func Unexplained(counts map[string]uint64, held int) int64 {
+	open := int64(counts[Received]+counts[Made]-counts[Emitted]-counts[Folded]) - int64(held)
+	for outcome, n := range counts {
+		if kind, _, _ := strings.Cut(outcome, ": "); kind == Dropped || kind == Rejected {
+			open -= int64(n)
+		}
+	}
+	return open
 }
 
 // Parts lists the parts that have an account, by name.

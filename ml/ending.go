@@ -22,6 +22,9 @@ type ending func(values []float32) float64
 
 func (m *Model) findEnding(output graph.Output, options Options) (read ending, meaning string) {
 	v := output.Value
+	if options.Raw && v.Size() > 1 && v.Dim(-1) == v.Size() && output.Classes == nil && options.Class == "" && !v.IsProbability() {
+		graph.Refuse("the model gives %d numbers: choose one by its position with `class`, counting from 0", v.Size())
+	}
 	class, label := chooseClass(output, options.Class)
 	subject := "the positive class"
 	if label != "" {
@@ -32,8 +35,6 @@ func (m *Model) findEnding(output graph.Output, options Options) (read ending, m
 	switch {
 	case options.Logit && options.Raw:
 		graph.Refuse("`logit` and `raw` exclude each other")
-	case options.Raw && v.Size() > 1 && output.Classes == nil && options.Class == "" && !isProbability:
-		graph.Refuse("the model gives %d numbers: choose one by its position with `class`, counting from 0", v.Size())
 	case options.Raw:
 		return plain, "the model's number as it is"
 	case options.Logit && (isProbability || v.IsLogProbability()):

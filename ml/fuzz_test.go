@@ -225,6 +225,8 @@ func TestOtherFormatsAreNamed(t *testing.T) {
 		"":                        "is empty",
 		"\x80\x04\x95":            "a pickle",
 		"version https://git-lfs": "Git LFS",
+		`{"learner":{`:            "onnxmltools",
+		"tree\nversion=v4":        "onnxmltools",
 		"\x1c\x00\x00\x00TFL3":    "TensorFlow Lite",
 		"\x08\x01\x12\x01x":       "SavedModel",
 		string(members{"archive/data.pkl": nil}.zip(t, zip.Store)): "PyTorch checkpoint",

@@ -3,9 +3,14 @@ package ml
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"gateway/internal/spec"
 )
@@ -60,13 +65,19 @@ func (m *Model) takes() string {
 }
 
 func readOrder(data []byte) ([]string, error) {
-	data = bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\ufeff")))
-	var file struct{ Order []string }
-	if bytes.HasPrefix(data, []byte("[")) {
-		err := json.Unmarshal(data, &file.Order)
-		return file.Order, err
+	data, _, err := transform.Bytes(unicode.BOMOverride(encoding.UTF8Validator), data)
+	if err != nil {
+		return nil, fmt.Errorf("save it as UTF-8: %w", err)
 	}
-	err := json.Unmarshal(data, &file)
+	var file struct{ Order []string }
+	if bytes.HasPrefix(bytes.TrimSpace(data), []byte("[")) {
+		err = json.Unmarshal(data, &file.Order)
+	} else {
+		err = json.Unmarshal(data, &file)
+	}
+	if err == nil && len(file.Order) == 0 {
+		return nil, errors.New(`it names no fields under "order"`)
+	}
 	return file.Order, err
 }
 

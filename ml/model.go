@@ -90,6 +90,8 @@ func otherFormat(file spec.File) string {
 		return ", but a Git LFS pointer: fetch the model with `git lfs pull`"
 	case data[0] == 0x80 || slices.Contains([]string{".pkl", ".pickle", ".joblib"}, filepath.Ext(file.Path)):
 		return ", but a pickle, which only Python can run: convert it to ONNX with skl2onnx or onnxmltools"
+	case bytes.HasPrefix(data, []byte("tree\nversion=")) || data[0] == '{' && bytes.Contains(data[:min(len(data), 32)], []byte("learner")):
+		return ", but XGBoost's or LightGBM's own format: convert it to ONNX with onnxmltools"
 	case bytes.HasPrefix(data[min(len(data), 4):], []byte("TFL3")):
 		return ", but TensorFlow Lite: use the file that model.save() writes"
 	}

@@ -187,7 +187,13 @@ func TestNamedInputs(t *testing.T) {
 }
 
 func TestOrderFilesAsPeopleSaveThem(t *testing.T) {
-	for _, text := range []string{`{"order": ["a", "b"]}`, "\ufeff{\"Order\": [\"a\", \"b\"]}\r\n", ` ["a", "b"]`} {
+	const utf16 = "\xff\xfe[\x00\"\x00a\x00\"\x00,\x00\"\x00b\x00\"\x00]\x00"
+	for _, text := range []string{`{"features": ["a", "b"]}`, "[\"K\xfchler\"]"} {
+		if got, err := readOrder([]byte(text)); err == nil {
+			t.Errorf("%q gives %v", text, got)
+		}
+	}
+	for _, text := range []string{`{"order": ["a", "b"]}`, "\ufeff{\"Order\": [\"a\", \"b\"]}\r\n", ` ["a", "b"]`, utf16} {
 		if got, err := readOrder([]byte(text)); err != nil || !slices.Equal(got, []string{"a", "b"}) {
 			t.Errorf("%q gives %v, %v", text, got, err)
 		}

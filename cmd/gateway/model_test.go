@@ -136,6 +136,27 @@ func TestCheckCountsAModelsInputs(t *testing.T) {
 	}
 }
 
+func TestOnlyListsThatReachAModelExcuseTooFewInputs(t *testing.T) {
+	const collect = "window: {events: 2, select: {a: collect(a)}}"
+	c := readModelCase(t, "keras2_sequential_dense")
+	model := fmt.Sprintf("model: {file: %q, inputs: [a]}", filepath.Join(c.dir, c.File))
+	other := func(from, step string) string {
+		return "\n  other:\n    from: " + from + "\n    steps:\n      - " + step
+	}
+	for steps, excused := range map[string]bool{
+		collect + "\n      - " + model:                               true,
+		collect + other("out", model):                                true,
+		collect + other("in", "lookup: {from: out}\n      - "+model): true,
+		model + "\n      - " + collect:                               false,
+		collect + other("in", model):                                 false,
+	} {
+		_, err := runModelCommand("check", writeModelConfig(t, "", steps))
+		if (err == nil) != excused || err != nil && !strings.Contains(err.Error(), "takes 2 inputs") {
+			t.Errorf("%s: got %v", steps, err)
+		}
+	}
+}
+
 func TestModelCommand(t *testing.T) {
 	for file, pattern := range map[string]string{
 		"keras2_lstm/model.h5":              `(?s)Keras 2.19.0.*2 inputs from each of the latest 16 events.*s for one prediction.*16 × 2.*LSTM.*Dense`,

@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -45,7 +44,6 @@ const (
 // Build makes the steps and wires them. The flow is usable only if cfg.Err is nil afterwards.
 func Build(cfg *config.Config, options Options) *Flow {
 	b := builder{Flow: &Flow{ledger: options.Ledger}, Options: options, cfg: cfg, streams: map[string]*stream{}, byName: map[string]*pipeline{}}
-	b.lists = options.AnyData || slices.ContainsFunc(cfg.Pipelines, makesLists)
 	for _, source := range cfg.Sources {
 		b.addSource(source)
 	}
@@ -81,15 +79,6 @@ type builder struct {
 	cfg     *config.Config
 	streams map[string]*stream
 	byName  map[string]*pipeline
-	lists   bool
-}
-
-var listAggregate = regexp.MustCompile(`\b(collect|modes) *\(`)
-
-func makesLists(p *config.Pipeline) bool {
-	return slices.ContainsFunc(p.Steps, func(s *config.Step) bool {
-		return s.Settings != nil && listAggregate.MatchString(spec.Identity(s.Settings))
-	})
 }
 
 func (b *builder) addSource(configured *config.Source) {
@@ -120,7 +109,7 @@ func (b *builder) addPipeline(configured *config.Pipeline) {
 		s.received, s.outlet.emitted = account.Counter(ledger.Received), account.Counter(ledger.Emitted)
 		s.env = &processing.Env{
 			Next: &s.outlet, Clock: &processing.Clock{}, Down: b.isDown, Zone: b.cfg.Zone(), Scripts: b.cfg.Aggregates,
-			Lists: b.lists, MaxKeys: b.cfg.Limits.Keys, Account: account, Health: b.Health.Part(s.part),
+			Lists: b.AnyData || listsReach(b.cfg, configured, i), MaxKeys: b.cfg.Limits.Keys, Account: account, Health: b.Health.Part(s.part),
 		}
 		if built, ok := step.Build(s.env); ok {
 			s.adopt(built)

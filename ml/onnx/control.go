@@ -6,6 +6,8 @@ import (
 	"gateway/ml/graph"
 )
 
+const maxIterations = 10_000
+
 // Branches are chosen and loops are unrolled at load, and a sequence is a list of values.
 func controlOperators() map[string]operator {
 	return map[string]operator{
@@ -71,6 +73,9 @@ func loop(n *node) []*entry {
 	for i := 0; !n.given(0) || float32(i) < n.in(0).Scalar(); i++ {
 		if n.given(1) && !holds(it.state[condition].tensor()) {
 			break
+		}
+		if i == maxIterations {
+			graph.Refuse("%w: a loop runs more than %d times; use a shorter sequence", graph.ErrTooLarge, maxIterations)
 		}
 		it.add(n.call(n.body("body"), slices.Concat(entries(n.List(i).Reshape()), it.state)...))
 	}

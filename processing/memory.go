@@ -1,21 +1,19 @@
 package processing
 
 import (
-	"math"
 	"time"
 
 	"gateway/internal/codec"
 	"gateway/internal/event"
 )
 
-// forgetAfter is how long some key must have been quiet before a full table makes room.
-const forgetAfter = time.Hour
+// forgetAfter is how long a key must have been quiet before it gives way in a full table.
+const forgetAfter = 10 * time.Minute
 
-// recent is a Keyed for steps whose keys never close, such as products. When it is full it forgets those that have gone quiet.
+// recent is a Keyed for steps whose keys never close, such as products. It goes
+// by Clock.Elapsed, so that it makes room in a replay too.
 type recent[T any] struct {
 	*Keyed[seen[T]]
-	// quietSince is at or before every key's last event.
-	quietSince time.Duration
 }
 
 type seen[T any] struct {
@@ -24,18 +22,22 @@ type seen[T any] struct {
 }
 
 func newRecent[T any](env *Env, by []string) *recent[T] {
-	return &recent[T]{Keyed: NewKeyed[seen[T]](env, by), quietSince: math.MinInt64 / 2}
+	return &recent[T]{NewKeyed[seen[T]](env, by)}
 }
 
 // key returns the key of e and marks its fields as tags. Like Keyed.Of, it may reject e and return nil.
 func (r *recent[T]) key(e *event.Event) (key *Key[seen[T]], isNew bool) {
 	now := r.env.Clock.Elapsed
-	if r.Len() >= r.env.MaxKeys && now-r.quietSince >= forgetAfter && r.Find(e) == nil {
-		r.makeRoom(now)
+	if quietest := r.busy.first; r.Len() >= r.env.MaxKeys && now-quietest.State.at >= forgetAfter && r.Find(e) == nil {
+		if r.Forget != nil {
+			r.Forget(quietest)
+		}
+		r.Delete(quietest)
 	}
 	r.Tag(e)
 	if key, isNew = r.Of(e); key != nil {
 		key.State.at = now
+		r.Requeue(key)
 	}
 	return key, isNew
 }
@@ -46,22 +48,6 @@ func (r *recent[T]) of(e *event.Event) (state *T, isNew bool) {
 		return &key.State.state, isNew
 	}
 	return nil, false
-}
-
-// makeRoom forgets generously, so that it is seldom needed.
-func (r *recent[T]) makeRoom(now time.Duration) {
-	r.quietSince = now
-	for key := range r.All() {
-		r.quietSince = min(r.quietSince, key.State.at)
-	}
-	if now-r.quietSince < forgetAfter {
-		return
-	}
-	for key := range r.All() {
-		if now-key.State.at >= forgetAfter/2 {
-			r.Delete(key)
-		}
-	}
 }
 
 func (r *recent[T]) save(w *codec.Writer, save func(*T)) {

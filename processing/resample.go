@@ -43,11 +43,13 @@ func newResample(s *resampleSettings, env *Env) (Step, error) {
 	}
 	env.needEach(s.Fields)
 	chosen := choose(orAll(s.Fields))
-	return &grid{
+	g := &grid{
 		env: env, every: int64(s.Every), linear: linear, keys: newRecent[series](env, s.By.By),
 		maxGap: int64(cmp.Or(s.MaxGap, min(s.Every, spec.MaxDuration/usualGapSteps)*usualGapSteps)),
 		wanted: newByName(func(name event.Name) bool { return chosen.at(0, name) >= 0 && !slices.Contains(s.By.By, name.String()) }),
-	}, nil
+	}
+	g.keys.Forget = func(key *seriesKey) { g.release(key, true) }
+	return g, nil
 }
 
 // stretch spreads a list over so many points, keeping its first and last item.

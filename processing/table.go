@@ -56,7 +56,7 @@ func (l *tableLookup) read(s *lookupSettings) error {
 		settings.Types = append(settings.Types, spec.Entry[string]{Name: name, Value: "text"})
 	}
 	columns, asNumbers := map[event.Name]bool{}, map[string]*tableRow{}
-	err := decode.ReadTable(s.File.Data, settings, by, func(e *event.Event, line int) error {
+	err := decode.ReadTable(s.File.Data, settings, by, l.env.Health, func(e *event.Event, line int) error {
 		for _, field := range e.Fields {
 			columns[field.Name] = true
 		}

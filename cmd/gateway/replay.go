@@ -94,6 +94,8 @@ func (f *replayFlags) options(cfg *config.Config) (replay.Options, error) {
 	options := replay.Options{Show: f.show, Inputs: map[string]string{}}
 	switch streams := cfg.Streams(); {
 	case f.show != "" || cfg.Err() != nil:
+	case len(streams) == 0:
+		return options, fmt.Errorf("%s has no sources", f.path)
 	case len(cfg.Pipelines) == 1 || len(streams) == 1:
 		options.Show = streams[len(streams)-1]
 	default:

@@ -55,6 +55,8 @@ type column struct {
 	index int
 	// advised is set once a warning has spoken of the column.
 	advised bool
+	// escaped says that JSON cannot spell the name as it is.
+	escaped bool
 }
 
 // builder puts events together, for every format.
@@ -111,7 +113,7 @@ func (b *builder) named(path string) *column {
 	case path == "time" && role != asEventTime && role != asEventDate:
 		c = b.named(renamedTime)
 	default:
-		c = &column{path: path, name: event.NewName(path), role: role}
+		c = &column{path: path, name: event.NewName(path), role: role, escaped: strings.ContainsFunc(path, needsEscape)}
 	}
 	b.columns[path] = c
 	b.columnBytes += columnOverhead + 2*len(path)
@@ -175,7 +177,10 @@ func (b *builder) put(c *column, value event.Value) {
 	case value.Missing():
 	case c.stamp != b.stamp && c.stamp != b.shared:
 		c.stamp, c.index = b.stamp, len(b.event.Fields)
-		b.event.Fields = append(b.event.Fields, event.Field{Name: c.name, Value: value})
+		// Filling it in place saves a copy for each field.
+		b.event.Fields = append(b.event.Fields, event.Field{})
+		field := &b.event.Fields[c.index]
+		field.Name, field.Value = c.name, value
 	case !b.event.Fields[c.index].Tag:
 		b.event.Fields[c.index].Value = value
 	case b.event.Fields[c.index].Value.String() != value.String():
@@ -277,7 +282,7 @@ func (b *builder) settleTime() error {
 	case !b.inFile:
 		b.watchClock()
 	case timed:
-		b.times.near = b.event.Time
+		b.times.follow(b.event.Time)
 	case b.settings.Time != "":
 		return faultf(reasonBadTime, "it has no time in %q%s", b.settings.Time, b.timeHint())
 	}

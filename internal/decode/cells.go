@@ -144,6 +144,8 @@ func plainNumber(out, text []byte, decimal byte) ([]byte, bool) {
 		out, text = append(out, '-'), rest
 	} else if len(text) > 0 && (text[0] == '-' || text[0] == '+') {
 		out, text = append(out, text[0]), text[1:]
+	} else if rest, found := bytes.CutSuffix(text, []byte("-")); found { // as SAP exports it
+		out, text = append(out, '-'), rest
 	}
 	digits := countDigits(text)
 	mayGroup := 1 <= digits && digits <= 3 && text[0] != '0'

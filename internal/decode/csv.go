@@ -181,6 +181,9 @@ func (d *Decoder) csvRow(text []byte) error {
 	for i, cell := range cells {
 		d.cell(t.columns[i], cell, t.styles[i])
 	}
+	if len(d.event.Fields) == len(d.topic.fields) && len(d.timeText)+len(d.asides) == 0 {
+		return nil
+	}
 	return d.emit()
 }
 

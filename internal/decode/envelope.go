@@ -14,6 +14,8 @@ import (
 type array struct {
 	kind arrayKind
 	text []byte
+	// afterPayload says that a PubSub payload may have come before the writer that shows it to be one.
+	afterPayload bool
 }
 
 type arrayKind int
@@ -48,16 +50,18 @@ func (d *Decoder) takeArray(in *jx.Decoder, depth int) (taken bool, err error) {
 	case each != "" || depth != 1:
 	case string(path) == "values" && firstHas(in, "id", "v", "q"):
 		kind = kepwareArray
-	case string(path) == "Messages" && (firstHas(in, "Payload") || firstHas(in, "DataSetWriterId")),
-		string(path) == "Payload" && d.holds("DataSetWriterId"),
-		string(path) == "MetaData" && d.holds("DataSetWriterId"):
+	case string(path) == "Messages" && (firstHas(in, "Payload") || firstHas(in, writerID)):
 		kind = pubSubMessage
+	case string(path) == "Payload" || string(path) == "MetaData":
+		if d.array.afterPayload = true; d.holds(writerID) {
+			kind = pubSubMessage
+		}
 	}
 	if kind == noArray {
 		return false, nil
 	}
 	text, err := in.Raw()
-	d.array = array{kind, text}
+	d.array = array{kind: kind, text: text}
 	return true, err
 }
 
@@ -150,7 +154,10 @@ func unquote(raw []byte) []byte {
 	switch {
 	case string(raw) == "null":
 		return nil
-	case len(raw) > 0 && raw[0] == '"':
+	case len(raw) < 2 || raw[0] != '"':
+	case bytes.IndexByte(raw, '\\') < 0:
+		return raw[1 : len(raw)-1]
+	default:
 		var in jx.Decoder
 		in.ResetBytes(raw)
 		raw, _ = in.StrBytes()
@@ -214,10 +221,9 @@ func (d *Decoder) rawValue(path, raw []byte) error {
 	if raw == nil {
 		return nil
 	}
-	var in jx.Decoder
-	in.ResetBytes(raw)
+	d.json.ResetBytes(raw)
 	d.path = path
-	return d.value(&in, 2)
+	return d.value(&d.json, 2)
 }
 
 func isBadQuality(text []byte) bool {

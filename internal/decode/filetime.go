@@ -58,16 +58,31 @@ func (r *Reader) findDateOrder() {
 	}
 }
 
-// settleTime decodes the current record on trial, to find an obvious time field and how it is written.
-func (r *Reader) settleTime() {
+// timeTrials is how many records are searched for a time, since the first may lack one.
+const timeTrials = 20
+
+// findTimeAhead looks at a table's first rows, so that one whose time is blank is not taken for a table without times.
+func (r *Reader) findTimeAhead(sample []byte) {
+	start := 0
+	for _, row := range sampleRows(sample, r.decoder.table.separator, r.trials) {
+		if r.trials > 0 {
+			r.decoder.table.cells, r.record, start = row.cells, sample[start:row.next], row.next
+			r.findTime()
+		}
+	}
+	r.record = nil
+}
+
+// findTime decodes the current record on trial, to find an obvious time field and how it is written.
+func (r *Reader) findTime() {
 	d := r.decoder
-	chosen, reporter := d.settings, d.health
+	chosen, reporter, advice := d.settings, d.health, d.advice
 	d.settings.Time, d.settings.Date, d.health = "", "", health.Reporter{}
 	r.forgetColumns()
 	var trial collector
 	d.start(&trial)
 	_ = r.decode() // the real run reports it
-	d.settings, d.health, d.advice = chosen, reporter, 0
+	d.settings, d.health, d.advice = chosen, reporter, advice
 	if len(trial.events) > 0 {
 		first := &trial.events[0]
 		switch {
@@ -77,9 +92,10 @@ func (r *Reader) settleTime() {
 		case chosen.standIn && spelling(first, chosen.Time) == "":
 			r.useOtherTime(first)
 		}
-		d.times.judgeNumber(spelling(first, d.settings.Time))
-		// A row of units may stand between the header and the first reading.
-		r.timeSettled = d.settings.Time != "" || r.framing != csvRows || countNames(d.table.cells) < filled(d.table.cells)
+		if text := spelling(first, d.settings.Time); text != "" || first.Time != event.NoTime {
+			d.times.judgeNumber(text)
+			r.trials = 0
+		}
 	}
 	r.forgetColumns()
 }

@@ -58,6 +58,9 @@ func quoteNonNumbers(text []byte) []byte {
 // jsonValue emits nothing unless all of text is JSON.
 func (d *Decoder) jsonValue(text []byte) error {
 	if text[0] == '{' && d.settings.NameFrom == "" {
+		if d.readFlat(text) {
+			return d.emit()
+		}
 		d.json.ResetBytes(text)
 		if err := d.readObject(&d.json); err != nil {
 			return err
@@ -102,6 +105,8 @@ func (d *Decoder) readObject(in *jx.Decoder) error {
 // finishObject emits the object that was read, or the events of the array inside it.
 func (d *Decoder) finishObject(text []byte) error {
 	switch {
+	case d.array.afterPayload && d.holds(writerID):
+		return d.pubSub(text)
 	case d.array.kind != noArray:
 		return d.envelope(text)
 	case d.leaves == 0:

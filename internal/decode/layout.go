@@ -109,13 +109,40 @@ func holdsAll(cells [][]byte, names []string) bool {
 
 func countNames(cells [][]byte) (count int) {
 	for _, cell := range cells {
-		_, isNumber := parseLocalNumber(cell, '.')
-		isDate := len(cell) > 0 && isDigit(cell[0]) && len(bytes.Trim(cell, "0123456789-+/.:, TZAPM")) == 0
-		if !isNumber && !isDate && !isBlank(cell, false) {
+		if isName(cell) {
 			count++
 		}
 	}
 	return count
+}
+
+func isName(cell []byte) bool {
+	_, isNumber := parseLocalNumber(cell, '.')
+	isDate := len(cell) > 0 && isDigit(cell[0]) && len(bytes.Trim(cell, "0123456789-+/.:, TZAPM")) == 0
+	return !isNumber && !isDate && !isBlank(cell, false)
+}
+
+// holdsUnits reports whether a row has words only, and only where the rows below it have numbers and dates.
+func holdsUnits(cells [][]byte, below []sampledRow) bool {
+	units := 0
+	for i, cell := range cells {
+		if isBlank(cell, false) {
+			continue
+		}
+		names, values := 0, 0
+		for _, row := range below[:min(len(below), layoutRows)] {
+			if i < len(row.cells) && isName(row.cells[i]) {
+				names++
+			} else if i < len(row.cells) && !isBlank(row.cells[i], false) {
+				values++
+			}
+		}
+		if !isName(cell) || isNoValue(cell) || values == 0 || values < names {
+			return false
+		}
+		units++
+	}
+	return units > 0 && len(cells) > 1
 }
 
 // chooseLayout finds the separator under which the rows agree with a header.
@@ -133,7 +160,7 @@ func chooseLayout(text []byte, candidates []byte, expected []string, headed bool
 		}
 		l := newLayout(text, separator, expected)
 		// One column of decimal commas is no table of two.
-		oneColumn := headed && l.header < 0 && best.width == 1 && best.header == 0 && len(l.rows[0].cells) == 1
+		oneColumn := headed && l.header < 0 && best.width == 1 && best.header == 0 && len(l.rows) > 0 && len(l.rows[0].cells) == 1
 		if i == 0 || score(l)*4 > score(best)*5 && !oneColumn || score(l) > score(best) && best.header != 0 && l.header == 0 {
 			best = l
 		}
@@ -177,7 +204,11 @@ func (d *Decoder) findTable(text []byte, expected []string) (start int, err erro
 		start += l.rows[l.header].next
 	}
 	d.nameColumns()
-	t.findStyles(sampleRows(text[start:], t.separator, styleRows), decimalMarks[d.settings.Decimal])
+	rows := sampleRows(text[start:], t.separator, styleRows)
+	if given == nil && len(rows) > 1 && holdsUnits(rows[0].cells, rows[1:]) {
+		start, rows = start+rows[0].next, rows[1:]
+	}
+	t.findStyles(rows, decimalMarks[d.settings.Decimal])
 	return start, nil
 }
 

@@ -30,7 +30,8 @@ func (d *Decoder) pubSub(message []byte) error {
 
 // members calls do with each key of an object and the JSON of its value. Anything else has no members.
 func members(object []byte, do func(key, value []byte) error) error {
-	var in jx.Decoder
+	in := jx.GetDecoder()
+	defer jx.PutDecoder(in)
 	in.ResetBytes(object)
 	if in.Next() != jx.Object {
 		return nil
@@ -48,7 +49,7 @@ func (d *Decoder) dataSet(publisher, message []byte) error {
 	var writer, writerName, timestamp, status, payload []byte
 	err := members(message, func(key, value []byte) error {
 		switch string(key) {
-		case "DataSetWriterId":
+		case writerID:
 			writer = unquote(value)
 		case "DataSetWriterName":
 			writerName = unquote(value)
@@ -67,7 +68,7 @@ func (d *Decoder) dataSet(publisher, message []byte) error {
 	d.begin()
 	d.leaves = 0
 	d.tagIfGiven("PublisherId", publisher)
-	d.tagIfGiven("DataSetWriterId", writer)
+	d.tagIfGiven(writerID, writer)
 	d.tagIfGiven("DataSetWriterName", writerName)
 	if err := members(payload, func(name, value []byte) error { return d.dataValue(name, value, status) }); err != nil {
 		return err
@@ -84,7 +85,10 @@ func (b *builder) tagIfGiven(name string, text []byte) {
 	}
 }
 
-const sourceTimestamp = "SourceTimestamp"
+const (
+	writerID        = "DataSetWriterId"
+	sourceTimestamp = "SourceTimestamp"
+)
 
 // dataValue adds one field of a data set. It may be a plain value, a Variant, or a DataValue around either.
 func (d *Decoder) dataValue(name, value, status []byte) error {

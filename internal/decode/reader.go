@@ -9,6 +9,7 @@ import (
 	"github.com/go-faster/jx"
 
 	"gateway/internal/event"
+	"gateway/internal/health"
 	"gateway/internal/spec"
 )
 
@@ -48,8 +49,8 @@ type Reader struct {
 	framing framing
 	// expected are names that a table's header should have.
 	expected []string
-	// timeSettled says that it is known which field is the time.
-	timeSettled bool
+	// trials is how many more records may show which field is the time.
+	trials int
 	// unended says that the last record was taken before its line had ended, and
 	// overlong that the rest of its line is to be passed over.
 	unended, overlong bool
@@ -68,7 +69,7 @@ func NewReader(in io.Reader, s *Settings, o Options) (*Reader, error) {
 		return nil, spec.Errorf("format", "a file cannot be read as %s; it may hold JSON, CSV or line protocol", d.format)
 	}
 	d.inFile, d.topic = true, &topic{}
-	return &Reader{window: newWindow(in, s.Encoding), decoder: d}, nil
+	return &Reader{window: newWindow(in, s.Encoding), decoder: d, trials: timeTrials}, nil
 }
 
 // Record returns the last record's text, which is valid until the next call, and the line on which it starts.
@@ -116,6 +117,8 @@ func (r *Reader) skipBetween() (continues bool) {
 		continues, r.unended = r.unended && n == 0, false
 	}
 	r.advance(n)
+	// Files that were joined end to end each bring their own.
+	r.text = bytes.TrimPrefix(r.text, byteOrderMark)
 	return continues
 }
 
@@ -196,8 +199,9 @@ func (r *Reader) take(end int, err error, continues bool, out Output) {
 	}
 	r.record, r.recordLine = r.text[:end], r.line
 	r.unended = end == len(r.text) && (r.framing == csvRows || r.framing == protocolLines)
-	if err == nil && !r.timeSettled {
-		r.settleTime()
+	if err == nil && r.trials > 0 {
+		r.trials--
+		r.findTime()
 	}
 	d := r.decoder
 	d.start(out)
@@ -264,7 +268,7 @@ func (r *Reader) findFraming() error {
 	case !final && atEnd && !ended && r.Ending == Growing && !bytes.HasSuffix(top, []byte("\n")):
 		return io.EOF
 	case format == formatLine || format == formatAuto && looksLikeLineProtocol(top):
-		r.framing, r.timeSettled = protocolLines, true
+		r.framing, r.trials = protocolLines, 0
 	default:
 		return r.findTable(final)
 	}
@@ -305,16 +309,17 @@ func (r *Reader) findTable(final bool) error {
 	r.advance(start)
 	r.framing = csvRows
 	r.findDateOrder()
+	r.findTimeAhead(sample[start:])
 	return nil
 }
 
 // ReadTable reads all of a table. It has no time, and its header should have the keys. The first fault ends it.
-func ReadTable(data []byte, s TableSettings, keys []string, row func(e *event.Event, line int) error) error {
-	r, err := NewReader(bytes.NewReader(data), &Settings{TableSettings: s}, Options{})
+func ReadTable(data []byte, s TableSettings, keys []string, warnings health.Reporter, row func(e *event.Event, line int) error) error {
+	r, err := NewReader(bytes.NewReader(data), &Settings{TableSettings: s}, Options{Health: warnings})
 	if err != nil {
 		return err
 	}
-	r.expected, r.timeSettled = keys, true
+	r.expected, r.trials = keys, 0
 	var rows collector
 	for {
 		rows = collector{}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -38,6 +39,9 @@ type timeReader struct {
 	order string
 	// near chooses between the two instants of a time in the hour that autumn repeats.
 	near int64
+	// In a file, run rows have had the time near, and earlierRun the time step before it.
+	step            int64
+	run, earlierRun int
 
 	// zoneless says that the last time had no zone, and guessed that only its numbers showed which is the day.
 	zoneless bool
@@ -93,14 +97,30 @@ func (t *timeReader) read(text []byte) (int64, error) {
 		return t.readEpoch(text)
 	}
 	instant, err := t.readDate(text)
-	if err != nil {
-		// An epoch may have an exponent or a decimal comma.
-		number, _ := parseLocalNumber(text, commaIfAny)
-		if f, ok := number.Number(); ok {
-			return t.readEpoch(strconv.AppendFloat(nil, f, 'f', -1, 64))
+	if err == nil {
+		return instant, nil
+	}
+	// An epoch may have an exponent or a decimal comma.
+	number, _ := parseLocalNumber(text, commaIfAny)
+	if f, ok := number.Number(); ok {
+		return t.readEpoch(strconv.AppendFloat(nil, f, 'f', -1, 64))
+	}
+	for _, rare := range rareSpellings {
+		if rare.pattern.Match(text) {
+			return t.read(rare.pattern.ReplaceAll(text, []byte(rare.usual)))
 		}
 	}
-	return instant, err
+	return 0, err
+}
+
+// rareSpellings are those of .NET, of IEC 61131-3 and of C's ctime.
+var rareSpellings = []struct {
+	pattern *regexp.Regexp
+	usual   string
+}{
+	{regexp.MustCompile(`^/Date\((\d+)(?:[-+]\d{4})?\)/$`), "$1"},
+	{regexp.MustCompile(`^(?:L?DT|DTL|DATE_AND_TIME)#(\d)`), "$1"},
+	{regexp.MustCompile(`^[A-Z]\w\w ([A-Z]\w\w +\d+) (\d\d:\S+(?: \S+)?) (\d{4})$`), "$1 $3 $2"},
 }
 
 // isEpoch reports whether text is digits, perhaps with a sign and a fraction.
@@ -213,8 +233,18 @@ func (t *timeReader) fromLocal(wall int64) int64 {
 	case t.offsetAt(second) != after:
 	case t.offsetAt(first) != before, t.near != event.NoTime && t.near/1e9 >= (first+second)/2:
 		return second
+	case t.near/1e9 == first && t.step/1e9 == second-first && t.run >= t.earlierRun:
+		return second // in hourly rows, only their number shows that the hour has come again
 	}
 	return first
+}
+
+// follow notes the time of a file's row.
+func (t *timeReader) follow(instant int64) {
+	if instant != t.near {
+		t.near, t.step, t.run, t.earlierRun = instant, instant-t.near, 0, t.run
+	}
+	t.run++
 }
 
 func (t *timeReader) offsetAt(seconds int64) int64 {

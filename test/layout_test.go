@@ -13,7 +13,7 @@ import (
 )
 
 // base is below all else.
-var base = []string{"internal/codec", "internal/decode", "internal/durable", "internal/event", "internal/health", "internal/ledger", "internal/spec", "internal/suggest", "internal/wildcard"}
+var base = []string{"internal/codec", "internal/decode", "internal/durable", "internal/event", "internal/health", "internal/ledger", "internal/signature", "internal/spec", "internal/suggest", "internal/wildcard"}
 
 // mayImport says what each folder may use of the project, beside itself and base.
 // A name that ends in "." is that package alone. Folders that are not listed sit on top.

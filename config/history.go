@@ -104,8 +104,8 @@ type writes struct {
 	before map[string]string
 }
 
-// replace returns the hash of what the file held.
-func (w *writes) replace(path string, content []byte) (before string, err error) {
+// replace writes a file, or deletes it unless it stays. It returns the hash of what the file held.
+func (w *writes) replace(path string, content []byte, stays bool) (before string, err error) {
 	if path, err = filepath.Abs(path); err != nil {
 		return "", err
 	}
@@ -113,7 +113,7 @@ func (w *writes) replace(path string, content []byte) (before string, err error)
 	case errors.Is(err, fs.ErrNotExist):
 	case err != nil:
 		return "", err
-	case Hash(old) == Hash(content):
+	case stays && Hash(old) == Hash(content):
 		return Hash(old), nil
 	default:
 		if before, err = w.history.keep(old); err != nil {
@@ -128,6 +128,9 @@ func (w *writes) replace(path string, content []byte) (before string, err error)
 	}
 	if err := durable.WriteJSON(w.history.undoPath(), w.before); err != nil {
 		return "", err
+	}
+	if !stays {
+		return before, durable.Remove(path)
 	}
 	if err := durable.WriteFile(path, content); err != nil {
 		return "", fmt.Errorf("cannot save %s; the gateway's user must be able to write in its folder: %w", path, err)

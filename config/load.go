@@ -38,7 +38,12 @@ func ReadText(path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), file.Data)
+	return DecodeText(file.Data)
+}
+
+// DecodeText is ReadText for a file's content.
+func DecodeText(content []byte) ([]byte, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), content)
 	return text, err
 }
 
@@ -48,6 +53,7 @@ func Parse(path string, text []byte, options Options) (*Config, error) {
 		return nil, fmt.Errorf("%s is larger than %d MB, which no configuration needs", path, MaxSize>>20)
 	}
 	l := loader{Config: &Config{Path: path}, Options: options, dir: filepath.Dir(path)}
+	l.readBox()
 	root, mistakes := spec.Parse([]byte(strings.ReplaceAll(string(text), "\r\n", "\n")), l.resolve)
 	if l.add(mistakes...); root == nil {
 		return nil, l.Err()
@@ -64,12 +70,16 @@ type loader struct {
 	*Config
 	Options
 	dir string
+	box Box
+	// boxErr says why the box's own file cannot be used.
+	boxErr error
 }
 
 func (l *loader) load(root *spec.Node) {
 	var document Document
 	l.add(spec.Decode(root, l.dir, &document)...)
 	l.General = document.General
+	l.takeBoxName(root)
 	for _, entry := range document.Sources {
 		if l.Offline {
 			tolerateUnresolved(entry.Value)

@@ -52,6 +52,10 @@ type Change struct {
 	Text []byte
 	// Files are written with it, by their paths within the configuration's folder.
 	Files map[string][]byte
+	// Remove names files to delete with it.
+	Remove []string
+	// Verify, if set, may refuse the change once it is checked and its files are in place, before it runs.
+	Verify func(*Config) error
 	// Base is the Hash of the file from which the change was made. If it is empty, any file is replaced.
 	Base string
 	// Origin says which way the change came, Author who made it, and Note what it is.
@@ -203,15 +207,16 @@ func (s *Store) change(ctx context.Context, change Change) (Version, error) {
 // install saves before it applies, since a file can be put back but a step's state cannot.
 func (s *Store) install(ctx context.Context, change Change, writes *writes) (replaced map[string]string, err error) {
 	replaced = map[string]string{}
-	for name, content := range change.Files {
+	for _, name := range slices.Concat(change.Remove, slices.Collect(maps.Keys(change.Files))) {
+		content, stays := change.Files[name]
 		if !filepath.IsLocal(name) {
 			return nil, fmt.Errorf("%q is outside the configuration's folder", name)
 		}
-		before, err := writes.replace(filepath.Join(filepath.Dir(s.options.Path), name), content)
+		before, err := writes.replace(filepath.Join(filepath.Dir(s.options.Path), name), content, stays)
 		if err != nil {
 			return nil, err
 		}
-		if before != "" && before != Hash(content) {
+		if before != "" && (before != Hash(content) || !stays) {
 			replaced[name] = before
 		}
 	}
@@ -219,8 +224,13 @@ func (s *Store) install(ctx context.Context, change Change, writes *writes) (rep
 	if err != nil {
 		return nil, err
 	}
-	if _, err := writes.replace(s.options.Path, change.Text); err != nil {
+	if _, err := writes.replace(s.options.Path, change.Text, true); err != nil {
 		return nil, err
+	}
+	if change.Verify != nil {
+		if err := change.Verify(cfg); err != nil {
+			return nil, err
+		}
 	}
 	return replaced, s.options.Apply(ctx, cfg)
 }

@@ -17,14 +17,19 @@ func (l *loader) resolve(reference string) (string, error) {
 		return strings.TrimSpace(string(text)), err
 	}
 	name, fallback, hasFallback := strings.Cut(reference, ":-")
-	value, set := os.LookupEnv(name)
+	value, set := l.box.lookUp(name)
+	if !set {
+		value, set = os.LookupEnv(name)
+	}
 	switch {
+	case !set && l.boxErr != nil:
+		return "", fmt.Errorf("the box's variables cannot be read: %w", l.boxErr)
 	case hasFallback && value == "":
 		return fallback, nil
 	case set:
 		return value, nil
 	}
-	var names []string
+	names := append(l.box.Variables.Names(), l.box.Secrets.Names()...)
 	for _, variable := range os.Environ() {
 		other, _, _ := strings.Cut(variable, "=")
 		if len(other) > len(name)/2 {

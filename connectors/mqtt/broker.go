@@ -53,7 +53,12 @@ type login struct {
 	timeout                      time.Duration
 	// receive takes the messages of a session that outlives the connection. Without it the session is a clean one.
 	receive func(inbound)
+	// passing makes the session a clean one even so.
+	passing bool
+	will    *Message
 }
+
+func (l login) clean() bool { return l.receive == nil || l.passing }
 
 // connection is one connection to a broker.
 type connection struct {

@@ -23,7 +23,7 @@ func connect3(c *connection, l login) error {
 		AddBroker("tcp://" + c.wire.RemoteAddr().String()).
 		SetCustomOpenConnectionFn(func(*url.URL, paho.ClientOptions) (net.Conn, error) { return c.wire, nil }).
 		SetProtocolVersion(version311).SetClientID(l.clientID).SetUsername(l.username).SetPassword(l.password).
-		SetCleanSession(l.receive == nil).SetKeepAlive(keepAlive * time.Second).SetConnectTimeout(l.timeout).
+		SetCleanSession(l.clean()).SetKeepAlive(keepAlive * time.Second).SetConnectTimeout(l.timeout).
 		SetAutoReconnect(false).SetAutoAckDisabled(true).SetStore(noStore{}).
 		SetLogger(slog.New(slog.DiscardHandler)).
 		SetConnectionLostHandler(func(_ paho.Client, err error) { c.wire.fail(err) }).
@@ -32,6 +32,9 @@ func connect3(c *connection, l login) error {
 				l.receive(inbound{topic: m.Topic(), payload: m.Payload(), id: m.MessageID(), duplicate: m.Duplicate(), retained: m.Retained()})
 			}
 		})
+	if l.will != nil {
+		options.SetBinaryWill(l.will.Topic, l.will.Payload, 1, l.will.Retained)
+	}
 	v3 := client3{paho.NewClient(options)}
 	token := v3.paho.Connect()
 	<-token.Done()

@@ -49,11 +49,14 @@ func connect5(c *connection, l login) error {
 		}},
 	})
 	request := &paho.Connect{
-		ClientID: l.clientID, KeepAlive: keepAlive, CleanStart: l.receive == nil,
+		ClientID: l.clientID, KeepAlive: keepAlive, CleanStart: l.clean(),
 		Username: l.username, UsernameFlag: l.username != "", Password: []byte(l.password), PasswordFlag: l.password != "",
 		Properties: &paho.ConnectProperties{ReceiveMaximum: new(uint16(askedWindow)), RequestProblemInfo: true},
 	}
-	if l.receive != nil {
+	if l.will != nil {
+		request.WillMessage = &paho.WillMessage{Topic: l.will.Topic, Payload: l.will.Payload, QoS: 1, Retain: l.will.Retained}
+	}
+	if !l.clean() {
 		request.Properties.SessionExpiryInterval = new(uint32(math.MaxUint32))
 	}
 	answer, err := v5.paho.Connect(c.ctx, request)

@@ -27,6 +27,8 @@ type importer struct {
 	*graph.Graph
 	model  *graph.Model
 	keras2 bool
+	// stored lists the layers of a .keras file whose weights have been read.
+	stored []*layer
 }
 
 // Import reads a model. One that takes sequences of any length is built for length steps.
@@ -110,8 +112,12 @@ func must[T any](v T, err error) T {
 
 func (im *importer) build(model *layer, length int) {
 	var inputs []*graph.Value
+	width := 0
+	if model.class == "Sequential" {
+		width = model.widthOfWeights()
+	}
 	for _, in := range model.inputLayers() {
-		inputs = append(inputs, im.Input(in.name, graph.Float, in.inputShape(length)))
+		inputs = append(inputs, im.Input(in.name, graph.Float, in.inputShape(length, width)))
 	}
 	names := model.outputNames()
 	for i, v := range im.callModel(model, inputs) {

@@ -63,6 +63,8 @@ func init() {
 		"ops.Multiply": operator(graph.Mul), "tf.math.multiply": operator(graph.Mul),
 		"ops.TrueDivide": operator(graph.Div), "ops.Divide": operator(graph.Div), "tf.math.truediv": operator(graph.Div),
 
+		"ops.GetItem": single(subscript), "SlicingOpLambda": single(subscript),
+
 		"Conv1D":                 single(channelsLast(conv)).with(withBias(1)),
 		"DepthwiseConv1D":        single(channelsLast(depthwiseConv)).with(withBias(1)),
 		"SeparableConv1D":        single(channelsLast(separableConv)).with(withBias(2)),

@@ -1,6 +1,7 @@
 package keras
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -21,6 +22,8 @@ type layer struct {
 	// children are the layers of a model, or those that a wrapper wraps.
 	children []*layer
 	weights  []*graph.Value
+	// subscript is what stands between the brackets of a layer that indexes.
+	subscript any
 	// firstCallUsed says that the surrounding model refers to call 0 of this layer.
 	firstCallUsed bool
 }
@@ -83,6 +86,8 @@ var alsoOperations = []string{
 	"Add", "Subtract", "Multiply", "Maximum", "Minimum", "Average", "Dot", "Concatenate", "Reshape", "Softmax",
 }
 
+var kerasModule = regexp.MustCompile(`^(keras|keras_core|tf_keras|tensorflow)(\.|$)`)
+
 // identify settles which kind of layer this is, and refuses one that is not supported.
 func (l *layer) identify() {
 	_, isLayer := l.config["trainable"]
@@ -97,8 +102,10 @@ func (l *layer) identify() {
 		l.class = "tf." + l.text("function")
 	case !isLayer && (kinds[l.class].apply == nil || slices.Contains(alsoOperations, l.class)):
 		l.class = "ops." + l.class
-	case module != "" && !strings.Contains(module, "keras"):
+	case module != "" && !kerasModule.MatchString(module):
 		l.class = module + "." + l.class
+	case module == "" && l.entry.text("registered_name") != "":
+		l.class = "custom " + l.class
 	}
 	if _, ok := kinds[l.class]; !ok {
 		graph.Refuse("layer %q is a %s, which is not supported: "+
@@ -162,7 +169,26 @@ func (l *layer) batchShape() []any {
 	return nil
 }
 
-func (l *layer) inputShape(length int) []int {
+// widthOfWeights returns the number of features that a model's first weights are made for, or 0.
+// Keras 2 leaves it out of the shape when a Sequential starts with an adapted Normalization.
+func (l *layer) widthOfWeights() int {
+	for _, leaf := range l.leaves() {
+		switch {
+		case leaf.class == "InputLayer" || len(leaf.weights) == 0 && leaf.class != "Flatten" && leaf.class != "Reshape":
+		case leaf.class == "Normalization" && leaf.weights[0].Rank() == 0:
+		case leaf.class == "Normalization" || leaf.class == "BatchNormalization":
+			return leaf.weights[0].Dim(-1)
+		case leaf.class == "Dense" || leaf.class == "Conv1D" || cells[leaf.cellClass()] != nil:
+			return leaf.weights[0].Dim(-2) * leaf.integer("groups", 1)
+		default:
+			return 0
+		}
+	}
+	return 0
+}
+
+// inputShape fills what the file leaves open with the length of a sequence and its width.
+func (l *layer) inputShape(length, width int) []int {
 	dims := l.batchShape()
 	if len(dims) == 0 {
 		graph.Refuse("the file does not state the shape of the model's input: start the model with keras.Input(shape=…)")
@@ -175,6 +201,8 @@ func (l *layer) inputShape(length int) []int {
 		switch {
 		case dim != nil:
 			shape = append(shape, config{"shape": dim}.integer("shape", 0))
+		case axis == len(dims)-2 && width > 0:
+			shape = append(shape, width)
 		case axis > 0:
 			graph.Refuse("the input %q leaves its number of features open: give keras.Input a full shape", l.name)
 		case length == 0:

@@ -159,6 +159,9 @@ func (f *functional) arguments(l *layer, call any) []*graph.Value {
 	if len(references(keywords["mask"])) > 0 {
 		graph.Refuse("layer %q is given a mask, which is not supported: train on sequences of one length", l.name)
 	}
+	if l.subscript = keywords["slice_spec"]; l.class == "ops.GetItem" && len(operands) == 2 {
+		l.subscript = operands[1]
+	}
 	if !kinds[l.class].arithmetic {
 		return f.resolveAll(refs)
 	}

@@ -3,6 +3,7 @@ package keras
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -41,33 +42,45 @@ func (im *importer) readWeight(dataset *hdf5.Object) *graph.Value {
 // readByList reads a layer's weights from an .h5 file. There a nested model has one list:
 // first the weights that training changes, layer by layer, and then the others.
 func (im *importer) readByList(l *layer, group *hdf5.Object) {
-	var all []*graph.Value
+	var names []string
 	if group != nil {
-		for _, name := range texts(group, "weight_names") {
-			dataset := descend(group, name)
-			if dataset == nil {
-				graph.Refuse("the file lacks the weights %q of layer %q", name, l.name)
-			}
-			all = append(all, im.readWeight(dataset))
-		}
+		names = texts(group, "weight_names")
 	}
+	leaves, frozen := l.leaves(), !im.keras2 && !l.flag("trainable", true)
 	for _, trained := range []bool{true, false} {
-		for _, leaf := range l.leaves() {
+		for _, leaf := range leaves {
 			count, statistics := leaf.countWeights()
 			if !trained {
 				count += statistics - len(leaf.weights)
-			} else if !leaf.flag("trainable", true) {
+			} else if frozen || !leaf.flag("trainable", true) {
 				continue
 			}
-			if count > len(all) {
+			if count > len(names) {
 				graph.Refuse("the file lacks weights of layer %q", leaf.name)
 			}
-			leaf.weights, all = append(leaf.weights, all[:count]...), all[count:]
+			for _, name := range names[:count] {
+				dataset := descend(group, name)
+				if dataset == nil {
+					graph.Refuse("the file lacks the weights %q of layer %q", name, l.name)
+				}
+				if l.isModel() && belongsElsewhere(name, leaf, leaves) {
+					graph.Refuse("the weights of the partly frozen model %q are in an order that the file does not explain: save it as .keras", l.name)
+				}
+				leaf.weights = append(leaf.weights, im.readWeight(dataset))
+			}
+			names = names[count:]
 		}
 	}
-	if len(all) > 0 {
-		graph.Refuse("layer %q has %d more weights than a built-in %s", l.name, len(all), l.class)
+	if len(names) > 0 {
+		graph.Refuse("layer %q has %d more weights than a built-in %s", l.name, len(names), l.class)
 	}
+}
+
+// belongsElsewhere reports whether a weight is named after another layer than the one that it
+// is about to be given to. Keras 2 does not record that a nested Sequential is frozen.
+func belongsElsewhere(name string, leaf *layer, leaves []*layer) bool {
+	path := strings.Split(name, "/")
+	return !slices.Contains(path, leaf.name) && slices.ContainsFunc(leaves, func(other *layer) bool { return other.name == path[0] })
 }
 
 // readByPath reads weights from a .keras file, in which a layer's group is named after its
@@ -105,14 +118,29 @@ func (im *importer) readVariables(l *layer, root *hdf5.Object, path string) {
 	if group == nil { // Keras 2 on Windows joins the names with backslashes
 		group = descend(root, strings.ReplaceAll(path[1:], "/", `\`)+"/vars")
 	}
+	if group == nil && !im.keras2 && trained+statistics > 0 {
+		if l.weights = im.sharedWeights(l); l.weights != nil {
+			return
+		}
+	}
 	for i := range trained + statistics {
 		dataset := descend(group, strconv.Itoa(i))
 		if dataset == nil {
 			graph.Refuse("the file lacks weights of layer %q: build the model before saving it, "+
-				"and share no layer between nested models", l.name)
+				"and save it as .h5 if nested models share that layer", l.name)
 		}
 		l.weights = append(l.weights, im.readWeight(dataset))
 	}
+	im.stored = append(im.stored, l)
+}
+
+// sharedWeights finds those of a layer that several nested models hold, and that is stored once.
+func (im *importer) sharedWeights(l *layer) []*graph.Value {
+	same := func(other *layer) bool { return other.name == l.name && other.class == l.class }
+	if i := slices.IndexFunc(im.stored, same); i >= 0 && !slices.ContainsFunc(im.stored[i+1:], same) {
+		return im.stored[i].weights
+	}
+	return nil
 }
 
 var (

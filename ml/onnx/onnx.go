@@ -46,6 +46,9 @@ type importer struct {
 	usedSteps bool
 	unrolled  int // steps of recurrent layers
 	classes   []string
+	// swapped is an SVM's margins in onnxruntime's order, with each under the other's class.
+	// Exporters count on that order, so it is mended only in an output.
+	swapped value
 }
 
 // Import reads a model.
@@ -203,7 +206,11 @@ func (im *importer) collectOutputs(s *scope, infos []message) {
 	}
 	for _, info := range slices.DeleteFunc(infos, isLabel) {
 		output := graph.Output{Name: info.text(infoName), Classes: im.classes}
-		output.Err = graph.Try(func() { output.Value = s.find(output.Name).tensor() })
+		output.Err = graph.Try(func() {
+			if output.Value = s.find(output.Name).tensor(); output.Value == im.swapped {
+				output.Value = im.Reverse(output.Value, -1)
+			}
+		})
 		im.model.Outputs = append(im.model.Outputs, output)
 	}
 }

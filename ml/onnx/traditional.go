@@ -19,6 +19,8 @@ func traditionalOperators() map[string]operator {
 		"LinearClassifier": linearClassifier,
 		"LinearRegressor":  one(func(n *node) value { return n.postTransform(n.linear(n.integer("targets", 1))) }),
 
+		"SVMClassifier": svmClassifier, "SVMRegressor": one(svmRegressor),
+
 		"TreeEnsembleClassifier": treeClassifier, "TreeEnsembleRegressor": one(treeRegressor), "TreeEnsemble": one(treeEnsemble),
 
 		"ZipMap": one(func(n *node) value {

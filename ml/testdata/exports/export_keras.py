@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
-import tf2onnx
 from recording import FOLDER, random_inputs, record, record_refusal
 
 VERSION = sys.argv[1]
@@ -195,6 +194,53 @@ def subclassed() -> Any:
     return keras.Model(x, Own()(x))
 
 
+def namesake() -> Any:
+    class Dense(L.Dense):
+        def call(self, x: Any) -> Any:
+            return 3 * super().call(x)
+
+    return stack((2,), Dense(2))
+
+
+def adapted_first() -> Any:
+    """Has no Input, so Keras 2 saves no width."""
+    normalization = L.Normalization()
+    normalization.adapt(random_inputs(3))
+    model = keras.Sequential([normalization, L.Dense(1, activation="sigmoid")])
+    model(random_inputs(3))
+    return model
+
+
+def adapted_sequence() -> Any:
+    normalization = L.Normalization()
+    normalization.adapt(random_inputs(6, 3))
+    model = keras.Sequential([normalization, L.Conv1D(2, 2), L.GlobalMaxPooling1D(), L.Dense(1, activation="sigmoid")])
+    model(random_inputs(6, 3))
+    return model
+
+
+def thawed() -> Any:
+    """Has a layer that is marked as trainable in a model that is not."""
+    base = keras.Sequential([keras.Input((3,)), L.Dense(3, activation="tanh"), L.Dense(3)])
+    base.trainable = False
+    base.layers[1].trainable = True
+    return stack((3,), base)
+
+
+def thawed_deeply() -> Any:
+    return stack((3,), keras.Sequential([keras.Input((3,)), thawed().layers[0], L.Dense(3)]))
+
+
+def shared_inside() -> Any:
+    x, shared = keras.Input((3,)), L.Dense(3, activation="tanh")
+    inner = keras.Sequential([keras.Input((3,)), shared, L.Dense(3)])
+    return keras.Model(x, L.Dense(1, activation="sigmoid")(shared(inner(x))))
+
+
+def subscripts() -> Any:
+    return branches((5, 3), lambda x: x[:, -1], lambda x: x[:, 1:-1:2, :2], lambda x: x[..., 1], lambda x: x[:, ::-1, None, 0])
+
+
 def two_sigmoids() -> Any:
     return keras.Sequential([keras.Input((3,)), L.Dense(2, activation="sigmoid")])
 
@@ -221,7 +267,7 @@ def save(model: Any, file: Path) -> None:
     elif VERSION == "3":
         model.export(file, format="onnx", verbose=False)
     else:
-        tf2onnx.convert.from_keras(model, output_path=str(file))
+        importlib.import_module("tf2onnx").convert.from_keras(model, output_path=str(file))
 
 
 def export(build: Callable[[], Any], extension: str) -> None:
@@ -229,9 +275,10 @@ def export(build: Callable[[], Any], extension: str) -> None:
     model, file = build(), FOLDER / f"keras{VERSION}_{build.__name__}.{extension}"
     randomize(model)
     shape = (4, 3) if build is two_inputs else [dim or 6 for dim in model.inputs[0].shape[1:]]
+    shape = {adapted_first: (3,), adapted_sequence: (6, 3)}.get(build, shape)
     inputs = random_inputs(*shape)
     outputs = model([inputs[:, :, :2], inputs[:, -1, 2:]])[1] if build is two_inputs else model(inputs)
-    settings = {any_length: "events: 6", inferred_input: "logit: true", two_inputs: "output: risk"}.get(build, "")
+    settings = {any_length: "events: 6", adapted_sequence: "events: 6", inferred_input: "logit: true", two_inputs: "output: risk"}.get(build, "")
     if build is inferred_input:
         outputs = tf.nn.softmax(outputs)
     if build is two_inputs and extension == "onnx" and VERSION == "3":
@@ -242,7 +289,9 @@ def export(build: Callable[[], Any], extension: str) -> None:
     refusals = {attention: "MultiHeadAttention, which is not supported", masked: "which is not supported", subclassed: "Own, which is not supported"}
     if extension == "onnx":
         refusals = {groups: "tf2onnx could not convert"} | ({normalizations: "lost the statistics"} if VERSION == "3" else {})
-    refusals |= {two_sigmoids: "do not add up to 1", every_step: "not one prediction"}
+    refusals |= {two_sigmoids: "do not add up to 1", every_step: "not one prediction", namesake: "custom Dense"}
+    if VERSION == "2":
+        refusals |= {"h5": {thawed_deeply: "save it as .keras"}, "keras": {shared_inside: "save it as .h5"}}.get(extension, {})
     if build in refusals:
         record_refusal(file, refusals[build])
     else:
@@ -252,12 +301,19 @@ def export(build: Callable[[], Any], extension: str) -> None:
 MODELS = (
     activations, activation_layers, normalizations, merges, operators, shapes, convolutions, separable, groups, channels_first, pooling, stacked,
     recurrent_options, bidirectional, states, nested, umlauts, shared_head, embedding, any_length, inferred_input, two_inputs,
-    attention, masked, deep, subclassed, two_sigmoids, every_step,
+    attention, masked, deep, subclassed, two_sigmoids, every_step, namesake, adapted_first, adapted_sequence, thawed, thawed_deeply,
+    shared_inside, subscripts,
 )
+
+# The models that test something particular to a format.
+FORMATS = {
+    deep: "h5", umlauts: "h5", channels_first: "h5", thawed: "h5", thawed_deeply: "h5", namesake: "keras", shared_inside: "keras",
+    adapted_first: "h5 keras", adapted_sequence: "h5", subscripts: "h5 keras",
+}
 
 if __name__ == "__main__":
     for builder in MODELS:
-        for kind in ("h5",) if builder in (deep, umlauts, channels_first) else ("h5", "keras", "onnx"):
+        for kind in FORMATS.get(builder, "h5 keras onnx").split():
             if builder.__name__ in (sys.argv[2:] or [builder.__name__]):
                 try:
                     export(builder, kind)

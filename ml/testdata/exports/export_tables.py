@@ -1,5 +1,9 @@
-"""Trains scikit-learn, XGBoost and LightGBM models on a made-up table, and exports them."""
+"""Trains scikit-learn, XGBoost and LightGBM models on a made-up table, and exports them.
 
+Arguments choose models.
+"""
+
+import sys
 from typing import Any
 
 import numpy as np
@@ -20,7 +24,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.svm import SVC, LinearSVC
+from sklearn.svm import SVC, SVR, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier, XGBRegressor, XGBRFClassifier
 
@@ -47,6 +51,8 @@ def convert(model: Any, data: Any, **options: Any) -> Any:
 
 
 def export(name: str, model: Any, data: Any = X, target: Any = Y, settings: str = "", column: int = 1, refusal: str = "", **options: Any) -> None:
+    if name not in (sys.argv[1:] or [name]):
+        return
     model.fit(data, target, **options.pop("fit", {}))
     file, cases = FOLDER / f"table_{name}.onnx", data[:CASES]
     try:
@@ -104,7 +110,11 @@ def main() -> None:
     members = [("line", linear_model.LogisticRegression()), ("tree", DecisionTreeClassifier(max_depth=3))]
     export("voting", e.VotingClassifier(members, voting="soft", flatten_transform=False))
     export("stacking", e.StackingClassifier(members))
-    export("svc", SVC(), X[:20], Y[:20], refusal="operator SVMClassifier")
+    export("svc", SVC(), X[:40], Y[:40], settings="logit: true")
+    export("svc_no_zipmap", SVC(kernel="sigmoid"), X[:40], Y[:40], settings="logit: true", options={"zipmap": False})
+    export("svc_linear", SVC(kernel="linear", probability=True), X[:40], Y[:40])
+    export("svc_calibrated", CalibratedClassifierCV(SVC(kernel="poly", coef0=1), cv=2), X[:40], Y[:40])
+    export("svr", SVR(), X[:40], LEVEL[:40], settings="raw: true")
     export("neighbours", KNeighborsClassifier(), X[:20], Y[:20], refusal="operator TopK")
     export("xgboost_gaps", XGBClassifier(**SMALL), GAPS, (LEVEL > 1.5).astype(int), settings="impute: true")
     export("xgboost_forest", XGBRFClassifier(**SMALL))

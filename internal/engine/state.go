@@ -65,8 +65,9 @@ func loadConnectors(r *codec.Reader, connectors []*connector) error {
 type recovery struct {
 	*Engine
 	// inlets are the snapshot's sources, in its order. They are nil until a snapshot is found.
-	inlets  []*flow.Source
-	ledgers [][]byte
+	inlets   []*flow.Source
+	ledgers  [][]byte
+	journals int
 }
 
 func (e *Engine) restore() error {
@@ -85,6 +86,9 @@ func (e *Engine) restore() error {
 				return fmt.Errorf("cannot restore the stored state: %w", err)
 			}
 		}
+	}
+	if r.inlets != nil {
+		e.log.Info("restored the last snapshot", "journals", r.journals)
 	}
 	e.flow.Resume()
 	e.calendar.stored.Store(new(slices.Clone(e.calendar.spans)))
@@ -113,6 +117,7 @@ func (r *recovery) load(record *codec.Reader) error {
 			return err
 		}
 	} else if entries := codec.NewReader(record.Bytes()); r.inlets != nil {
+		r.journals++
 		if err := rerun(entries, r.flow, r.inlets); err != nil {
 			return err
 		}

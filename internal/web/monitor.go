@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"net/http"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -66,6 +67,7 @@ func (s *Server) status(ctx context.Context) (engine.Status, error) {
 func familiesOf(status engine.Status) families {
 	var all families
 	all.add("gateway_start_time_seconds", "When the gateway started.", float64(status.Started.Unix()))
+	all.add("go_goroutines", "How many goroutines there are.", float64(runtime.NumGoroutine()))
 	all.add("gateway_paused", "Whether the intake is paused.", bit(status.Paused))
 	all.add("gateway_buffer_bytes", "The room that the buffer takes.", float64(status.Disk.Used))
 	all.add("gateway_buffer_quota_bytes", "The room that the buffer may take.", float64(status.Disk.Quota))

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -52,6 +53,7 @@ type Gateway struct {
 	ConfigPath string
 	DataDir    string
 	Env        []string // NAME=value, added to the environment at each Start
+	Under      []string // a command, such as strace, that becomes the daemon by running the rest of its arguments
 }
 
 // NewGateway returns a stopped daemon, with config as its gateway.yaml.
@@ -61,7 +63,8 @@ func NewGateway(t testing.TB, config string) *Gateway {
 	g := &Gateway{program: newProgram(t, "gateway")}
 	g.ConfigPath, g.DataDir = g.WriteFile("gateway.yaml", config), filepath.Join(g.dir, "data")
 	g.command = func() *exec.Cmd {
-		cmd := exec.Command(binary, "run", "-c", g.ConfigPath, "--data", g.DataDir)
+		args := slices.Concat(g.Under, []string{binary, "run", "-c", g.ConfigPath, "--data", g.DataDir})
+		cmd := exec.Command(args[0], args[1:]...)
 		cmd.Env = append(os.Environ(), g.Env...)
 		return cmd
 	}

@@ -46,6 +46,14 @@ func notInstalled(name, install string) error {
 	return fmt.Errorf("%s is not installed: run `%s`, or set %s to a prefix that has it", name, install, prefixVariable)
 }
 
+// Tool returns the path of a program from the Debian package of the same name.
+func Tool(t testing.TB, name string) string {
+	t.Helper()
+	path, err := find(name, "apt-get install "+name)
+	require(t, err)
+	return path
+}
+
 // require skips the test if a lookup found no program, or fails it in CI.
 func require(t testing.TB, lookup error) {
 	t.Helper()
@@ -123,6 +131,9 @@ func (p *program) writeFile(name, content string) string {
 
 // Running reports whether the program was started and has not exited.
 func (p *program) Running() bool { return p.run != nil && p.run.Running() }
+
+// PID is the process id of the last run.
+func (p *program) PID() int { return p.run.PID() }
 
 // Stop sends SIGTERM, and fails the test unless the program then exits with status 0.
 func (p *program) Stop() {

@@ -1,0 +1,217 @@
+//go:build linux
+
+// Package crash proves that the built gateway loses nothing and counts nothing
+// twice. docs/guarantees.md has the commands for the long runs.
+package crash
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"gateway/internal/engine"
+	"gateway/internal/health"
+	"gateway/internal/ledger"
+	"gateway/test/servers"
+)
+
+func TestMain(m *testing.M) {
+	// These tests mostly wait, so more of them run at once than there are cores.
+	_ = flag.Set("test.parallel", "6")
+	os.Exit(m.Run())
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// epoch is the time of the first reading.
+var epoch = time.Date(2026, time.March, 1, 0, 0, 0, 0, time.UTC)
+
+// forwarding is a configuration that stores each reading. BROKER and SINK stand for addresses.
+const forwarding = `web: {listen: "127.0.0.1:0"}
+sources:
+  line: {type: mqtt, url: "BROKER", topics: ["plant/{machine}"], time: ts}
+pipelines:
+  readings: {from: line, to: [history]}
+sinks:
+  history: {type: influxdb, url: "SINK", database: plant}
+`
+
+// rig is the gateway between a broker and a sink that can be made to fail.
+type rig struct {
+	*servers.Gateway
+	t      testing.TB
+	broker *servers.Mosquitto
+	front  *servers.Front
+	// db is nil where something else stands behind the front.
+	db *servers.InfluxDB
+	// sent is how many readings were published.
+	sent int
+}
+
+// newRig starts Mosquitto and InfluxDB, and leaves the gateway stopped.
+func newRig(t testing.TB, config string) *rig {
+	t.Helper()
+	db := servers.StartInfluxDB(t)
+	r := newRigBefore(t, proxyTo(db), config)
+	r.db = db
+	return r
+}
+
+func newRigBefore(t testing.TB, sink http.Handler, config string) *rig {
+	t.Helper()
+	r := &rig{t: t, broker: servers.StartMosquitto(t, "max_queued_messages 0", "log_type subscribe", "log_type error"), front: servers.StartFront(t, sink)}
+	r.Gateway = servers.NewGateway(t, r.expand(config))
+	return r
+}
+
+func proxyTo(db *servers.InfluxDB) http.Handler {
+	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: db.Addr})
+	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
+	return proxy
+}
+
+func (r *rig) expand(config string) string {
+	return strings.NewReplacer("BROKER", r.broker.URL, "SINK", r.front.URL).Replace(config)
+}
+
+// edit replaces parts of a configuration, given as old and new in turn.
+func edit(config string, changes ...string) string {
+	return strings.NewReplacer(changes...).Replace(config)
+}
+
+// reload returns once the gateway runs another configuration.
+func (r *rig) reload(config string) {
+	r.t.Helper()
+	r.status() // it is far enough to handle the signal
+	before := strings.Count(r.Log(), "reloaded ")
+	r.WriteFile("gateway.yaml", r.expand(config))
+	r.Signal(syscall.SIGHUP)
+	servers.Eventually(r.t, func() error { return expect(strings.Count(r.Log(), "reloaded ") > before, "it has not reloaded") })
+}
+
+// startSubscribed starts the gateway for the first time, and returns once the broker keeps messages for it.
+func (r *rig) startSubscribed() {
+	r.t.Helper()
+	r.Start()
+	r.awaitSubscribed(1)
+}
+
+func (r *rig) awaitSubscribed(subscriptions int) {
+	r.t.Helper()
+	servers.Eventually(r.t, func() error {
+		return expect(strings.Count(r.broker.Log(), " 1 plant/") >= subscriptions, "the gateway has not subscribed")
+	})
+}
+
+// await returns the first status that check accepts.
+func (r *rig) await(check func(status) error) (s status) {
+	r.t.Helper()
+	servers.Eventually(r.t, func() error {
+		if !r.Running() {
+			r.t.Fatal("the gateway has ended")
+		}
+		time.Sleep(50 * time.Millisecond)
+		out, err := r.Ask("status", "--json")
+		if s = (status{}); err == nil {
+			err = json.Unmarshal([]byte(out), &s)
+		}
+		if err == nil {
+			if err = check(s); err != nil {
+				err = fmt.Errorf("%w, in %+v", err, s)
+			}
+		}
+		return err
+	})
+	return s
+}
+
+func (r *rig) status() status {
+	r.t.Helper()
+	return r.await(func(status) error { return nil })
+}
+
+// awaitWarning returns the text of a warning, once it is raised.
+func (r *rig) awaitWarning(code string) string {
+	r.t.Helper()
+	return r.await(func(s status) error { return expect(s.warning(code) != "", "no warning %q", code) }).warning(code)
+}
+
+func (r *rig) awaitReceived() status {
+	r.t.Helper()
+	return r.await(func(s status) error { return expect(s.received() >= r.sent, "not all %d are received", r.sent) })
+}
+
+// awaitDrained waits until all that was sent is dealt with, and checks the ledger.
+func (r *rig) awaitDrained() status {
+	r.t.Helper()
+	r.awaitReceived()
+	return r.awaitNoBacklog()
+}
+
+func (r *rig) awaitNoBacklog() status {
+	r.t.Helper()
+	s := r.await(func(s status) error {
+		return expect(!s.Paused && !slices.ContainsFunc(s.Sinks, func(c engine.Connection) bool { return c.Backlog > 0 }), "there is a backlog")
+	})
+	must(r.t, s.balance())
+	return s
+}
+
+func expect(ok bool, format string, args ...any) error {
+	if ok {
+		return nil
+	}
+	return fmt.Errorf(format, args...)
+}
+
+type status struct{ engine.Status }
+
+func (s status) received() int { return int(s.Sources[0].Counts[ledger.Received]) }
+
+// sink returns the first sink's count of an outcome, whatever the reason.
+func (s status) sink(outcome string) int { return total(s.Sinks[0].Counts, outcome) }
+
+func (s status) warning(code string) string {
+	if i := slices.IndexFunc(s.Warnings, func(w health.Warning) bool { return w.Code == code }); i >= 0 {
+		return s.Warnings[i].Text
+	}
+	return ""
+}
+
+func total(counts engine.Counts, outcomes ...string) (sum int) {
+	for counter, n := range counts {
+		if outcome, _, _ := strings.Cut(counter, ":"); slices.Contains(outcomes, outcome) {
+			sum += int(n)
+		}
+	}
+	return sum
+}
+
+// balance checks that what came in to each source and sink is accounted for. Here a message is one event.
+func (s status) balance() error {
+	for _, c := range s.Sources {
+		if total(c.Counts, ledger.Received) != total(c.Counts, ledger.Emitted, ledger.Rejected, ledger.Dropped) {
+			return fmt.Errorf("the ledger of %s does not add up: %v", c.Name, c.Counts)
+		}
+	}
+	for _, c := range s.Sinks {
+		if total(c.Counts, ledger.Queued) != total(c.Counts, ledger.Delivered, ledger.Rejected, ledger.Dropped, ledger.Lost)+int(c.Backlog) {
+			return fmt.Errorf("the ledger of %s does not add up: %v, and a backlog of %d", c.Name, c.Counts, c.Backlog)
+		}
+	}
+	return nil
+}

@@ -35,7 +35,7 @@ func (e *Engine) start() {
 		}
 	}
 	if len(recordings) > 0 {
-		e.player.start(after(lookedUp, func(ctx context.Context) { play(ctx, recordings) }))
+		e.player.start(after(lookedUp, func(ctx context.Context) { keepPlaying(ctx, recordings) }))
 	}
 	for _, s := range e.sinks {
 		s.runner.start(s.run)
@@ -83,12 +83,13 @@ func (e *Engine) change(cfg *config.Config) error {
 	if err := e.settle(); err != nil {
 		return err
 	}
+	e.intake.forget(leaving)
 	var remembered, snapshot codec.Writer
 	old.saveConnectors(&remembered, true)
 	old.flow.Save(&snapshot)
 	e.journal.abandon()
 	e.plant = next
-	if err := cmp.Or(loadConnectors(codec.NewReader(remembered.Data), arriving), e.loadFlow(codec.NewReader(snapshot.Data))); err != nil {
+	if err := cmp.Or(loadConnectors(codec.NewReader(remembered.Data), arriving), e.loadFlow(snapshot.Data)); err != nil {
 		e.plant = old
 		return err
 	}

@@ -97,8 +97,17 @@ func (e *Engine) commit() error {
 	for _, s := range e.sinks {
 		s.committed()
 	}
+	e.checkDamage()
 	e.checkRoom()
 	return nil
+}
+
+// checkDamage asks for a snapshot now if the last one may be gone. That commit also leaves a damaged newest file.
+func (e *Engine) checkDamage() {
+	if e.buffer.FoundDamage() {
+		e.journal.abandon()
+		e.committer.soon = true
+	}
 }
 
 // positions returns how far each sink's stream is dealt with.

@@ -117,11 +117,13 @@ func newPauses() *backoff.ExponentialBackOff {
 	return &backoff.ExponentialBackOff{InitialInterval: firstPause, MaxInterval: longestPause, Multiplier: 1.5, RandomizationFactor: 0.3}
 }
 
+var errPanic = errors.New("an internal error, which is worth reporting")
+
 // contained keeps a fault in one connector from ending the gateway.
 func (c *connector) contained(work func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = fmt.Errorf("an internal error, which is worth reporting: %v", cause)
+			err = fmt.Errorf("%w: %v", errPanic, cause)
 			c.log.Debug(c.part+": panic", "stack", string(debug.Stack()))
 		}
 	}()

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -25,6 +26,8 @@ type courier struct {
 	dated bool
 	// impatient says that the clock was waited for once, in vain.
 	impatient bool
+	// suspectsEnd is the number past the events of the last write that panicked.
+	suspectsEnd uint64
 }
 
 func (s *sink) run(ctx context.Context) {
@@ -117,7 +120,7 @@ func (c *courier) awaitClock(ctx context.Context, open *span) {
 
 func (c *courier) write(ctx context.Context) error {
 	first, outputs := c.backlog.position.Item, c.backlog.at(c.engine.clock.now().elapsed)
-	outcome, err := c.implementation.Write(ctx, outputs)
+	outcome, err := c.writeContained(ctx, first, outputs)
 	if err == nil {
 		c.markUp()
 	}
@@ -129,6 +132,24 @@ func (c *courier) write(ctx context.Context) error {
 		})
 	}
 	return err
+}
+
+// writeContained halves a write that has panicked until it has the cause alone, and rejects that.
+func (c *courier) writeContained(ctx context.Context, first uint64, outputs []connectors.Output) (outcome connectors.Outcome, err error) {
+	if first < c.suspectsEnd {
+		outputs = outputs[:min(len(outputs), int(c.suspectsEnd-first+1)/2)]
+	}
+	err = c.contained(func() (err error) {
+		outcome, err = c.implementation.Write(ctx, outputs)
+		return err
+	})
+	if errors.Is(err, errPanic) {
+		if c.suspectsEnd == first+1 {
+			outcome = connectors.Outcome{Done: 1, Rejected: []connectors.Refusal{{Fault: connectors.Fault{Reason: "internal error", Detail: err.Error()}}}}
+		}
+		c.suspectsEnd = first + uint64(len(outputs))
+	}
+	return outcome, err
 }
 
 func (c *courier) withEvidence(refusals []connectors.Refusal, outputs []connectors.Output) []refusal {

@@ -38,6 +38,8 @@ type disk struct {
 	Disk
 	// full pauses the intake.
 	full bool
+	// ownQuota says that the setting is what limits the buffer, and not the free space.
+	ownQuota bool
 	// The growth is measured from a time at which so much was used.
 	since     time.Duration
 	usedSince int64
@@ -52,6 +54,8 @@ func (e *Engine) reviewDisk(now time.Duration) {
 			d.Quota = min(int64(e.cfg.Buffer.Quota), max(d.Quota, available-reserve))
 		}
 		e.buffer.SegmentSize = min(max(d.Quota/segmentsInQuota, leastSegment), buffer.LargestSegment)
+		e.intake.mostBytes.Store(min(2*e.buffer.SegmentSize, limitBytes))
+		d.ownQuota = d.Quota == int64(e.cfg.Buffer.Quota)
 	}
 	e.checkRoom()
 	d.measure(now, slices.ContainsFunc(e.sinks, func(s *sink) bool { return !s.connected.Load() }) || d.Used > 3*e.buffer.SegmentSize+e.margin())
@@ -60,9 +64,12 @@ func (e *Engine) reviewDisk(now time.Duration) {
 	if soon := lasts > 0 && lasts < earlyWarning; d.full || !soon && d.Used <= d.Quota/2 {
 		warnings.Clear("filling up")
 	} else if lasts > 0 {
-		warnings.Warn("filling up", "%s, and at this rate will be full in %v; %s", d, lasts.Round(time.Second), cure)
+		warnings.Warn("filling up", "%s, and at this rate will be full in %v; %s", d, lasts.Round(time.Second), e.cure())
 	} else {
-		warnings.Warn("filling up", "%s; %s", d, cure)
+		warnings.Warn("filling up", "%s; %s", d, e.cure())
+	}
+	if d.Used <= d.Quota/2 {
+		warnings.Clear("dropping")
 	}
 	if damaged := e.buffer.Damaged(); len(damaged) > 0 {
 		warnings.Warn("damaged", "what these damaged files held is lost, and they were set aside: %s; check the storage, and delete them to clear this warning",
@@ -72,7 +79,17 @@ func (e *Engine) reviewDisk(now time.Duration) {
 	}
 }
 
-const cure = "bring back the sinks that are down, or give the buffer more room"
+// cure says how to make room.
+func (e *Engine) cure() string {
+	room := "free some space on the disk"
+	if e.disk.ownQuota {
+		room = "raise buffer.quota"
+	}
+	if slices.ContainsFunc(e.buffer.Streams(), func(name string) bool { return name != stateStream }) {
+		return "bring back the sinks that are behind, or " + room
+	}
+	return room
+}
 
 func (d *disk) String() string {
 	return fmt.Sprintf("the buffer holds %s of its %s", humanize.Bytes(uint64(d.Used)), humanize.Bytes(uint64(d.Quota)))
@@ -107,12 +124,22 @@ func (e *Engine) checkRoom() {
 		warnings.Clear("full")
 		e.endGap()
 	case e.cfg.Buffer.WhenFull == "drop_oldest" && e.dropOldest():
+		warnings.Warn("dropping", "the buffer is full, so the oldest undelivered events are deleted, as when_full says; %s", e.cure())
 	default:
-		warnings.Warn("full", "intake is paused, because %s; nothing acknowledged is lost, but sources keep only so much; %s", d, cure)
+		e.shedJournal()
+		warnings.Warn("full", "intake is paused, because %s; nothing acknowledged is lost, but sources keep only so much; %s", d, e.cure())
 		e.noteGap("the buffer was full")
 	}
 	if wasFull && !d.full {
 		e.intake.signal()
+	}
+}
+
+// shedJournal asks for a snapshot if that may free files. Nothing else would, while the intake is paused.
+func (e *Engine) shedJournal() {
+	if c := &e.committer; int64(c.journalled+c.written) > e.buffer.SegmentSize && e.buffer.NeedsOlderFiles(stateStream) {
+		e.journal.abandon()
+		c.soon = true
 	}
 }
 

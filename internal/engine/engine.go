@@ -62,6 +62,7 @@ type Engine struct {
 	disk                 disk
 	gaps                 gaps
 	calendar             calendar
+	suspects             suspects
 	lastTick, lastReview time.Duration
 }
 
@@ -112,6 +113,7 @@ func (e *Engine) redact(text string) string { return e.config.Load().Redact(text
 func (e *Engine) Run(ctx context.Context) error {
 	defer close(e.stopped)
 	e.lastTick = e.clock.now().elapsed
+	e.suspects = openSuspects(e.dataDir)
 	e.review()
 	e.start()
 	timer := time.NewTimer(0)
@@ -125,7 +127,9 @@ func (e *Engine) Run(ctx context.Context) error {
 		}
 		timer.Reset(e.work())
 	}
-	return errors.Join(e.stop(), e.buffer.Close())
+	err := e.stop()
+	e.suspects.close()
+	return errors.Join(err, e.buffer.Close())
 }
 
 // work does whatever is due, and returns how long that leaves until the next thing is.
@@ -169,7 +173,11 @@ func (e *Engine) process() {
 		in := &inputs[i]
 		switch s := in.source; in.kind {
 		case inputMessage:
-			e.admit(in)
+			if e.suspects.watching > 0 {
+				e.admitWatched(in)
+			} else {
+				e.admit(in)
+			}
 		case inputCaughtUp:
 			s.liveUntil = in.until
 		case inputBarrier:
@@ -181,6 +189,7 @@ func (e *Engine) process() {
 			e.apply(entry{kind: entryEnd, source: s.number, at: in.at})
 		}
 	}
+	e.suspects.hold(0)
 	e.flow.Drain()
 }
 

@@ -3,11 +3,8 @@ package engine
 import (
 	"context"
 	"testing"
-	"time"
 
 	"go.uber.org/goleak"
-
-	"gateway/internal/event"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -36,81 +33,4 @@ func TestApplyKeepsWhatDidNotChange(t *testing.T) {
 	for i, want := range []string{`"sum":1}`, `"sum":3}`, `"sum":6}`, `"sum":10}`, `"sum":15}`} {
 		expect(t, &delivered[i], want)
 	}
-}
-
-func TestAPanicCostsOneEventOrOneConnection(t *testing.T) {
-	t.Parallel()
-	r := newRig(t)
-	r.sinkPanics.Store(true)
-	r.start("  risky: {from: in, steps: [{faulty: {}}], to: out}\n"+summing, nil)
-	r.send(13)
-	r.send(1)
-	delivered := r.awaitDelivered(3)
-	expect(t, &delivered[2], `"sum":14`)
-	status := r.now()
-	expect(t, status.Pipelines[0].Steps[0].Counts, "map[emitted:1 received:2 rejected: internal error:1]")
-	expect(t, status.Warnings, "a fault in the step, in gateway/internal/engine.")
-}
-
-// bootedIn1970 returns the clock of a new boot, which is not set.
-func bootedIn1970(boot string, patience time.Duration) *clock {
-	c := newClock()
-	c.boot, c.patience, c.uptime = boot, patience, 0
-	c.step.Store(-time.Now().UnixNano())
-	return c
-}
-
-func expectTime(t *testing.T, e event.Event, from, until time.Time, estimated bool) {
-	t.Helper()
-	at := time.Unix(0, e.Time)
-	if at.Before(from.Add(-time.Millisecond)) || at.After(until.Add(time.Millisecond)) || e.Get(estimatedField).True() != estimated {
-		t.Errorf("got %s, want a time from %v until %v, and estimated %v", &e, from, until, estimated)
-	}
-}
-
-func TestWhatIsReadIn1970GetsItsTrueTime(t *testing.T) {
-	t.Parallel()
-	r, clock := newRig(t), bootedIn1970("first", time.Hour)
-	r.start("  all: {from: in, steps: [{set: {seen: time}}], to: out}\n  counts: {from: in, steps: [{window: {size: 100ms, wait: 0s, select: {n: count()}}}], to: out}", clock)
-	before := time.Now()
-	r.send(1)
-	after := time.Now()
-	r.await("the window to close", func() bool { return r.now().Sinks[0].Backlog == 2 })
-	expect(t, r.now().Warnings, "does not know the time")
-
-	clock.step.Store(0)
-	delivered := r.awaitDelivered(2)
-	expectTime(t, delivered[0], before, after, false)
-	expectTime(t, delivered[1], before, after.Add(100*time.Millisecond), false)
-	expect(t, delivered[0].Get(event.NewName("seen")), event.Time(delivered[0].Time).String())
-	expect(t, r.now().Warnings, "[]")
-
-	before = time.Now()
-	r.send(2)
-	delivered = r.awaitDelivered(4)
-	expectTime(t, delivered[2], before, time.Now(), false)
-	expect(t, &delivered[3], `"n":1}`)
-}
-
-func TestTimesThatAreNeverLearnedAreMarkedAsEstimates(t *testing.T) {
-	t.Parallel()
-	const forward = "  all: {from: in, to: out}"
-	r := newRig(t)
-	r.start(forward, nil)
-	r.send(1)
-	lastKnown := time.Unix(0, r.awaitDelivered(1)[0].Time)
-	r.stop()
-
-	r.sinkIsDown.Store(true)
-	r.start(forward, bootedIn1970("second", time.Hour))
-	r.send(2)
-	r.stop()
-	r.sinkIsDown.Store(false)
-	r.start(forward, bootedIn1970("third", 0))
-	r.awaitDelivered(2)
-	r.send(3)
-
-	delivered := r.awaitDelivered(3)
-	expectTime(t, delivered[1], lastKnown, time.Now(), true)
-	expectTime(t, delivered[2], time.Unix(0, delivered[1].Time), time.Now(), true)
 }

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -47,6 +48,8 @@ type intake struct {
 	eager atomic.Bool
 	// hurried says that a source wants a commit now.
 	hurried atomic.Bool
+	// mostBytes is the limit of the queue. It is lower under a small quota, which one batch must not overrun.
+	mostBytes atomic.Int64
 
 	mu          sync.Mutex
 	queue, done []input
@@ -56,7 +59,11 @@ type intake struct {
 	room chan struct{}
 }
 
-func newIntake(clock *clock) *intake { return &intake{clock: clock, wake: make(chan struct{}, 1)} }
+func newIntake(clock *clock) *intake {
+	q := &intake{clock: clock, wake: make(chan struct{}, 1)}
+	q.mostBytes.Store(limitBytes)
+	return q
+}
 
 func (q *intake) signal() {
 	select {
@@ -76,8 +83,8 @@ func (q *intake) put(ctx context.Context, in *input) {
 		q.messages, q.bytes = q.messages+1, q.bytes+sizeOf(&in.message)
 		wake = wake || q.messages == 1 || before < batchBytes && q.bytes >= batchBytes
 	}
-	if (len(q.queue) >= limitInputs || q.bytes >= limitBytes) && q.room == nil {
-		q.room = make(chan struct{})
+	if (len(q.queue) >= limitInputs || int64(q.bytes) >= q.mostBytes.Load()) && q.room == nil {
+		q.room, wake = make(chan struct{}), true
 	}
 	room := q.room
 	q.mu.Unlock()
@@ -114,6 +121,13 @@ func (q *intake) take() []input {
 	return q.done
 }
 
+// forget drops what some sources have queued while the intake was paused. None of it is acknowledged.
+func (q *intake) forget(sources []*connector) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.queue = slices.DeleteFunc(q.queue, func(in input) bool { return in.source != nil && slices.Contains(sources, in.source.connector) })
+}
+
 // waiting reports whether a message is queued.
 func (q *intake) waiting() bool {
 	q.mu.Lock()
@@ -125,5 +139,5 @@ func (q *intake) waiting() bool {
 func (q *intake) pressing() bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return len(q.queue) >= batchInputs || q.bytes >= batchBytes || len(q.queue) > q.messages || q.messages > 0 && q.eager.Load()
+	return q.room != nil || len(q.queue) >= batchInputs || q.bytes >= batchBytes || len(q.queue) > q.messages || q.messages > 0 && q.eager.Load()
 }

@@ -21,6 +21,18 @@ type player struct {
 	firstTime int64
 }
 
+// keepPlaying goes on after a panic, from what was taken in.
+func keepPlaying(ctx context.Context, sources []*source) {
+	for ; ctx.Err() == nil; sleep(ctx, longestPause) {
+		if err := sources[0].contained(func() error { play(ctx, sources); return nil }); err != nil {
+			for _, s := range sources {
+				s.markDown(err)
+				link{ctx, s}.tell(inputDown)
+			}
+		}
+	}
+}
+
 func play(ctx context.Context, sources []*source) {
 	var p player
 	for _, s := range sources {

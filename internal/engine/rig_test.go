@@ -1,10 +1,12 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -15,6 +17,7 @@ import (
 	"gateway/cep"
 	"gateway/config"
 	"gateway/connectors"
+	"gateway/internal/codec"
 	"gateway/internal/event"
 	"gateway/internal/spec"
 	"gateway/processing"
@@ -27,6 +30,8 @@ type rig struct {
 	dir      string
 	messages chan connectors.Message
 	stop     func()
+	// settings are further top-level ones.
+	settings string
 
 	connections   atomic.Int32
 	sinkIsDown    atomic.Bool
@@ -47,9 +52,9 @@ func (r *rig) configuration(variant, pipelines string) *config.Config {
 	kinds := config.Catalog{
 		Sources: []connectors.SourceKind{spec.Describe(spec.About{Name: "fake"}, func(*fakeSettings, connectors.Env) (connectors.Source, error) { return fakeSource{r}, nil })},
 		Sinks:   []connectors.SinkKind{spec.Describe(spec.About{Name: "fake"}, func(*fakeSettings, connectors.Env) (connectors.Sink, error) { return fakeSink{r}, nil })},
-		Steps:   []processing.Kind{processing.Set, cep.Rolling, cep.Window, faultyStep},
+		Steps:   []processing.Kind{processing.Set, cep.Rolling, cep.Window, cep.Reorder, faultyStep, forgetfulStep},
 	}
-	text := fmt.Sprintf("sources: {in: {type: fake, variant: %q}}\nsinks: {out: {type: fake}}\npipelines:\n%s", variant, pipelines)
+	text := fmt.Sprintf("%s\nsources: {in: {type: fake, variant: %q}}\nsinks: {out: {type: fake}}\npipelines:\n%s", r.settings, variant, pipelines)
 	cfg, err := config.Parse("gateway.yaml", []byte(text), config.Options{Catalog: kinds})
 	if err != nil {
 		r.t.Fatal(err)
@@ -64,7 +69,12 @@ func (r *rig) start(pipelines string, clock *clock) {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan error)
-	go func() { done <- e.Run(ctx) }()
+	go func() {
+		var err error
+		defer func() { done <- err }()
+		defer e.abort()
+		err = e.Run(ctx)
+	}()
 	r.Engine, r.stop = e, sync.OnceFunc(func() {
 		cancel()
 		if err := <-done; err != nil {
@@ -74,10 +84,34 @@ func (r *rig) start(pipelines string, clock *clock) {
 	r.t.Cleanup(r.stop)
 }
 
+// abort releases what a Run that has crashed still holds, and stores nothing.
+func (e *Engine) abort() {
+	stopAll(slices.Concat(e.sourceRunners(), e.sinkRunners())...)
+	_ = e.buffer.Close()
+}
+
+// crash ends the engine as kill -9 would.
+func (r *rig) crash() {
+	_ = r.call(context.Background(), runtime.Goexit)
+	r.stop()
+}
+
+// commit returns once all that the engine has taken is on disk.
+func (r *rig) commit() {
+	var err error
+	if err = cmp.Or(r.call(context.Background(), func() { err = r.settle() }), err); err != nil {
+		r.t.Fatal(err)
+	}
+}
+
+func reading(x float64) connectors.Message {
+	return connectors.Message{Event: &event.Event{Time: event.NoTime, Fields: []event.Field{{Name: event.NewName("x"), Value: event.Float(x)}}}}
+}
+
 // send returns once the engine has taken a reading of x.
 func (r *rig) send(x float64) {
 	before := r.now().Sources[0].Counts["received"]
-	r.messages <- connectors.Message{Event: &event.Event{Time: event.NoTime, Fields: []event.Field{{Name: event.NewName("x"), Value: event.Float(x)}}}}
+	r.messages <- reading(x)
 	r.await("the reading", func() bool { return r.now().Sources[0].Counts["received"] > before })
 }
 
@@ -148,7 +182,7 @@ func (s fakeSink) Connect(context.Context) error {
 }
 
 func (s fakeSink) Write(_ context.Context, outputs []connectors.Output) (connectors.Outcome, error) {
-	if s.rig.sinkPanics.Swap(false) {
+	if s.rig.sinkPanics.Swap(false) || slices.ContainsFunc(outputs, func(o connectors.Output) bool { return hasX(&o.Event, sinkPoison) }) {
 		panic("a fault in the sink")
 	}
 	s.rig.deliveredLock.Lock()
@@ -159,12 +193,42 @@ func (s fakeSink) Write(_ context.Context, outputs []connectors.Output) (connect
 	return connectors.Outcome{Done: len(outputs)}, nil
 }
 
-// faultyStep panics when x is 13.
+// These values of x make faultyStep panic, make it end the engine past recovery, and make the sink panic.
+const stepPoison, fatalPoison, sinkPoison = 13, -13, -26
+
+func hasX(e *event.Event, x float64) bool {
+	return event.Equal(e.Get(event.NewName("x")), event.Float(x))
+}
+
 var faultyStep = spec.Describe(spec.About{Name: "faulty"}, func(_ *fakeSettings, env *processing.Env) (processing.Step, error) {
 	return processing.StepFunc(func(e *event.Event) {
-		if event.Equal(e.Get(event.NewName("x")), event.Float(13)) {
+		if hasX(e, stepPoison) {
 			panic("a fault in the step")
+		} else if hasX(e, fatalPoison) {
+			runtime.Goexit()
 		}
 		env.Next.Event(e)
 	}), nil
 })
+
+// forgetfulStep panics in the method that its variant names.
+var forgetfulStep = spec.Describe(spec.About{Name: "forgetful"}, func(s *fakeSettings, env *processing.Env) (processing.Step, error) {
+	return forgetful{func(e *event.Event) { env.Next.Event(e) }, s.Variant}, nil
+})
+
+type forgetful struct {
+	processing.StepFunc
+	faulty string
+}
+
+func (f forgetful) enter(method string) {
+	if method == f.faulty {
+		panic("a fault in " + method)
+	}
+}
+
+func (f forgetful) Save(w *codec.Writer) { w.Bool(true); f.enter("Save") }
+
+func (f forgetful) Load(r *codec.Reader) { r.Bool(); f.enter("Load") }
+
+func (f forgetful) Held() processing.Held { f.enter("Held"); return processing.Held{} }

@@ -138,7 +138,10 @@ func (s *sink) book(r report) {
 	// Events that were given up while the courier had them are already counted as lost.
 	givenUp := min(r.after.Item, max(r.first, s.floor.Load())) - r.first
 	if r.lost {
-		s.account.Because(ledger.Lost, "damaged file").N += count - givenUp
+		if lost := count - givenUp; lost > 0 {
+			s.account.Because(ledger.Lost, "damaged file").N += lost
+			s.log.Error(s.part+": events are lost, because their file is damaged or gone", "events", lost)
+		}
 		return
 	}
 	if givenUp > 0 {

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -109,12 +110,16 @@ func (r *recovery) load(record *codec.Reader) error {
 	r.calendar.load(record)
 	r.gaps.load(record)
 	if whole {
-		r.inlets = make([]*flow.Source, record.Len())
-		for i := range r.inlets {
-			r.inlets[i] = r.flow.Source(record.Text())
+		names := make([]string, record.Len())
+		for i := range names {
+			names[i] = record.Text()
 		}
-		if err := r.loadFlow(codec.NewReader(record.Bytes())); err != nil {
+		if err := r.loadFlow(record.Bytes()); err != nil {
 			return err
+		}
+		r.inlets = make([]*flow.Source, len(names))
+		for i, name := range names {
+			r.inlets[i] = r.flow.Source(name)
 		}
 	} else if entries := codec.NewReader(record.Bytes()); r.inlets != nil {
 		r.journals++
@@ -126,10 +131,18 @@ func (r *recovery) load(record *codec.Reader) error {
 	return loadConnectors(record, r.connectors())
 }
 
-func (e *Engine) loadFlow(snapshot *codec.Reader) error {
-	abandoned, err := e.flow.Load(snapshot)
-	if len(abandoned) > 0 {
-		e.log.Warn("these steps were removed, or their settings or inputs changed, so what they held is gone: " + strings.Join(abandoned, "; "))
+// loadFlow restores the newly built flow. If a step cannot read its state, the flow is built again without that.
+func (e *Engine) loadFlow(snapshot []byte) error {
+	for unreadable := []string(nil); ; e.plant = e.assemble(e.cfg) {
+		abandoned, err := e.flow.Load(codec.NewReader(snapshot), unreadable...)
+		if state, ok := errors.AsType[*flow.StateError](err); ok {
+			unreadable = append(unreadable, state.ID)
+			e.health.Part(ownPart).Warn("state lost", "a step starts afresh because of an internal error, which is worth reporting: %v", err)
+			continue
+		}
+		if len(abandoned) > 0 {
+			e.log.Warn("these steps were removed, or their settings or inputs changed, so what they held is gone: " + strings.Join(abandoned, "; "))
+		}
+		return err
 	}
-	return err
 }

@@ -115,6 +115,7 @@ func (e *Engine) review() {
 	e.flow.SetClock(now.wall, e.journal.steady(now.elapsed))
 	e.flow.Review()
 	e.reviewCalendar(now)
+	e.checkDamage()
 	e.reviewDisk(now.elapsed)
 	e.reviewOrphans()
 }

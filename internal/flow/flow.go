@@ -100,7 +100,7 @@ func (f *Flow) Steps() []StepStatus {
 	for i, s := range f.stages {
 		steps[i] = StepStatus{Pipeline: s.pipeline.Name, Kind: s.config.Name, Part: s.part}
 		if s.stateful != nil {
-			steps[i].Held = new(s.stateful.Held())
+			steps[i].Held = new(s.held())
 		}
 	}
 	return steps

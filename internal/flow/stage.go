@@ -109,6 +109,11 @@ func (s *stage) drain() {
 	}
 }
 
+func (s *stage) held() processing.Held {
+	defer s.contain(nil)
+	return s.stateful.Held()
+}
+
 // contain, when deferred, makes a panic in the step cost only the event at hand.
 func (s *stage) contain(e *event.Event) {
 	if cause := recover(); cause != nil {

@@ -37,15 +37,46 @@ func (f *Flow) Save(w *codec.Writer) {
 		}
 		w.Text(s.env.ID)
 		w.Text(s.part)
-		w.Section(s.stateful.Save)
+		w.Section(s.save)
 	}
+}
+
+// save writes nothing for a step that panics, which then starts afresh after a restart.
+func (s *stage) save(w *codec.Writer) {
+	start := len(w.Data)
+	defer func() {
+		if cause := recover(); cause != nil {
+			blame(cause, s.env.Health)
+			w.Data = w.Data[:start]
+		}
+	}()
+	s.stateful.Save(w)
+}
+
+func (s *stage) load(state []byte) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%v", cause)
+		}
+	}()
+	r := codec.NewReader(state)
+	s.stateful.Load(r)
+	return r.Err()
+}
+
+// StateError says that a step cannot read what it stored. It leaves the flow unusable.
+type StateError struct {
+	// ID is the step's, for the next Load to leave out.
+	ID string
+	error
 }
 
 // Load restores a newly built flow from a snapshot, perhaps of another
 // configuration, and starts a rerun: until Resume, what is fed changes only the
 // restored steps, and reaches no output. It returns the steps whose state was
 // left behind, because their settings or inputs are no longer the same.
-func (f *Flow) Load(r *codec.Reader) (abandoned []string, err error) {
+// The steps whose IDs are given start afresh.
+func (f *Flow) Load(r *codec.Reader, except ...string) (abandoned []string, err error) {
 	f.rerunning = true
 	for range r.Len() {
 		id, down, live, ended, lastStamp, decoder := r.Text(), r.Bool(), r.Bool(), r.Bool(), r.Int(), codec.NewReader(r.Bytes())
@@ -68,10 +99,10 @@ func (f *Flow) Load(r *codec.Reader) (abandoned []string, err error) {
 			clock.Now, clock.Elapsed, clock.Live = now, elapsed, live
 		}
 	}
-	return f.loadSteps(r)
+	return f.loadSteps(r, except)
 }
 
-func (f *Flow) loadSteps(r *codec.Reader) (abandoned []string, err error) {
+func (f *Flow) loadSteps(r *codec.Reader, except []string) (abandoned []string, err error) {
 	byID := map[string][]*stage{}
 	for _, s := range f.stages {
 		s.muted = s.stateful != nil
@@ -83,13 +114,12 @@ func (f *Flow) loadSteps(r *codec.Reader) (abandoned []string, err error) {
 			abandoned = append(abandoned, part)
 		}
 		for _, s := range byID[id] {
-			if !s.muted {
+			if !s.muted || slices.Contains(except, id) {
 				continue
 			}
 			s.muted = false
-			reader := codec.NewReader(state)
-			if s.stateful.Load(reader); reader.Err() != nil {
-				return nil, fmt.Errorf("%s: %w", s.part, reader.Err())
+			if err := s.load(state); err != nil {
+				return nil, &StateError{id, fmt.Errorf("%s: %w", s.part, err)}
 			}
 		}
 	}

@@ -1,0 +1,88 @@
+package engine
+
+import (
+	"testing"
+	"time"
+
+	"gateway/internal/event"
+)
+
+// bootedIn1970 returns the clock of a new boot, which is not set.
+func bootedIn1970(boot string, patience time.Duration) *clock {
+	c := newClock()
+	c.boot, c.patience, c.uptime = boot, patience, 0
+	c.step.Store(-time.Now().UnixNano())
+	return c
+}
+
+func expectTime(t *testing.T, e event.Event, from, until time.Time, estimated bool) {
+	t.Helper()
+	at := time.Unix(0, e.Time)
+	if at.Before(from.Add(-time.Millisecond)) || at.After(until.Add(time.Millisecond)) || e.Get(estimatedField).True() != estimated {
+		t.Errorf("got %s, want a time from %v until %v, and estimated %v", &e, from, until, estimated)
+	}
+}
+
+func TestWhatIsReadIn1970GetsItsTrueTime(t *testing.T) {
+	t.Parallel()
+	r, clock := newRig(t), bootedIn1970("first", time.Hour)
+	r.start("  all: {from: in, steps: [{set: {seen: time}}], to: out}\n  counts: {from: in, steps: [{window: {size: 100ms, wait: 0s, select: {n: count()}}}], to: out}", clock)
+	before := time.Now()
+	r.send(1)
+	after := time.Now()
+	r.await("the window to close", func() bool { return r.now().Sinks[0].Backlog == 2 })
+	expect(t, r.now().Warnings, "does not know the time")
+
+	clock.step.Store(0)
+	delivered := r.awaitDelivered(2)
+	expectTime(t, delivered[0], before, after, false)
+	expectTime(t, delivered[1], before, after.Add(100*time.Millisecond), false)
+	expect(t, delivered[0].Get(event.NewName("seen")), event.Time(delivered[0].Time).String())
+	expect(t, r.now().Warnings, "[]")
+
+	before = time.Now()
+	r.send(2)
+	delivered = r.awaitDelivered(4)
+	expectTime(t, delivered[2], before, time.Now(), false)
+	expect(t, &delivered[3], `"n":1}`)
+}
+
+func TestTimesThatAreNeverLearnedAreMarkedAsEstimates(t *testing.T) {
+	t.Parallel()
+	const forward = "  all: {from: in, to: out}"
+	r := newRig(t)
+	r.start(forward, nil)
+	r.send(1)
+	lastKnown := time.Unix(0, r.awaitDelivered(1)[0].Time)
+	r.stop()
+
+	r.sinkIsDown.Store(true)
+	r.start(forward, bootedIn1970("second", time.Hour))
+	r.send(2)
+	r.stop()
+	r.sinkIsDown.Store(false)
+	r.start(forward, bootedIn1970("third", 0))
+	r.awaitDelivered(2)
+	r.send(3)
+
+	delivered := r.awaitDelivered(3)
+	expectTime(t, delivered[1], lastKnown, time.Now(), true)
+	expectTime(t, delivered[2], time.Unix(0, delivered[1].Time), time.Now(), true)
+}
+
+func TestACrashBeforeTheClockIsSetCostsNoTrueTime(t *testing.T) {
+	t.Parallel()
+	const forward = "  all: {from: in, to: out}"
+	r, first := newRig(t), bootedIn1970("first", time.Hour)
+	r.start(forward, first)
+	before := time.Now()
+	r.send(1)
+	after := time.Now()
+	r.commit()
+	r.crash()
+
+	second := newClock()
+	second.boot, second.uptime = first.boot, second.started.Sub(first.started)
+	r.start(forward, second)
+	expectTime(t, r.awaitDelivered(1)[0], before, after, false)
+}

@@ -103,6 +103,8 @@ func (e *Engine) change(cfg *config.Config) error {
 	for _, step := range old.flow.Steps() {
 		e.health.Forget(step.Part)
 	}
+	e.reconcileSteps()
+	e.closeAccounts()
 	e.config.Store(cfg)
 	e.committer.dirty = true
 	return nil

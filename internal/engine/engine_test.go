@@ -2,6 +2,8 @@ package engine
 
 import (
 	"context"
+	"fmt"
+	"strings"
 	"testing"
 
 	"go.uber.org/goleak"
@@ -33,4 +35,25 @@ func TestApplyKeepsWhatDidNotChange(t *testing.T) {
 	for i, want := range []string{`"sum":1}`, `"sum":3}`, `"sum":6}`, `"sum":10}`, `"sum":15}`} {
 		expect(t, &delivered[i], want)
 	}
+}
+
+func TestEventsThatAStepHeldAreAccountedForAfterAChange(t *testing.T) {
+	t.Parallel()
+	sorting := func(name, wait string) string {
+		return "  " + name + ": {from: in, steps: [{reorder: {wait: " + wait + "}}], to: out}"
+	}
+	r := newRig(t)
+	r.start(sorting("first", "1h"), nil)
+	r.send(1)
+	r.send(2)
+	expect(t, r.now().Pipelines[0].Steps[0].Held.Events, "2")
+
+	expect(t, r.Apply(context.Background(), r.configuration("", sorting("renamed", "1h"))), "<nil>")
+	expect(t, r.now().Pipelines[0].Steps[0].Counts, "map[received:2]")
+	r.stop()
+	if parts := fmt.Sprint(r.ledger.Parts()); strings.Contains(parts, "first") {
+		t.Errorf("the ledger still holds %s", parts)
+	}
+	r.start(sorting("renamed", "2h"), nil)
+	expect(t, r.now().Pipelines[0].Steps[0].Counts, "map[lost: state reset:2 received:2]")
 }

@@ -117,7 +117,7 @@ func (r *rig) send(x float64) {
 
 func (r *rig) now() Status {
 	status, err := r.Status(context.Background())
-	if err != nil {
+	if err = cmp.Or(err, status.Balance()); err != nil {
 		r.t.Fatal(err)
 	}
 	return status

@@ -98,6 +98,9 @@ func (e *Engine) restore() error {
 	for _, saved := range r.ledgers {
 		e.ledger.Load(codec.NewReader(saved))
 	}
+	e.reconcileSteps()
+	e.reconcileSinks()
+	e.closeAccounts()
 	for _, source := range e.flow.Sources {
 		source.Down, source.Live = true, false
 	}

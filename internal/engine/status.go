@@ -1,7 +1,11 @@
 package engine
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"slices"
 	"time"
 
 	"gateway/internal/flow"
@@ -53,6 +57,25 @@ type Step struct {
 	Type   string           `json:"type"`
 	Counts Counts           `json:"counts"`
 	Held   *processing.Held `json:"held,omitempty"`
+}
+
+// Balance returns an error for each source, step and sink whose numbers do not add up.
+func (s Status) Balance() error {
+	var faults []error
+	check := func(name string, counts Counts, held uint64) {
+		if ledger.Unexplained(counts, held) != 0 {
+			faults = append(faults, fmt.Errorf("the numbers of %s do not add up: %v, and %d held", name, counts, held))
+		}
+	}
+	for _, c := range slices.Concat(s.Sources, s.Sinks) {
+		check(c.Name, c.Counts, c.Backlog)
+	}
+	for _, p := range s.Pipelines {
+		for _, step := range p.Steps {
+			check(step.Type+" in "+p.Name, step.Counts, uint64(cmp.Or(step.Held, &processing.Held{}).Events))
+		}
+	}
+	return errors.Join(faults...)
 }
 
 // Status reports on the running gateway.

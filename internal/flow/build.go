@@ -85,7 +85,7 @@ func (b *builder) addSource(configured *config.Source) {
 	account := b.Ledger.Account(SourcePart + configured.Name)
 	s := &Source{
 		Name: configured.Name, Account: account, flow: b.Flow, health: b.Health.Part(SourcePart + configured.Name), origin: event.NewName(configured.Name),
-		received: account.Counter(ledger.Received), recorded: b.Recorded(configured.Name), lastStamp: -1,
+		received: account.Counter(ledger.Received), made: account.Counter(ledger.Made), recorded: b.Recorded(configured.Name), lastStamp: -1,
 	}
 	s.stream = stream{emitted: account.Counter(ledger.Emitted), sources: []*Source{s}, timed: []*Source{s}, pace: pace{partial: true}}
 	if configured.Settings != nil {

@@ -24,6 +24,7 @@ type Source struct {
 	health   health.Reporter
 	origin   event.Name
 	received *ledger.Counter
+	made     *ledger.Counter
 	decoder  *decode.Decoder
 	replier  connectors.Replier
 	recorded bool
@@ -129,13 +130,21 @@ func (d *decoding) contain() {
 	}
 }
 
-func (d *decoding) Event(e *event.Event) {
+// account notes an outcome. The first is the message's own.
+func (d *decoding) account() {
+	if d.accounted {
+		d.source.made.N++
+	}
 	d.accounted = true
+}
+
+func (d *decoding) Event(e *event.Event) {
+	d.account()
 	d.source.feed(e, 0)
 }
 
 func (d *decoding) Reject(reason, detail string) {
-	d.accounted = true
+	d.account()
 	d.source.Account.Reject(reason, detail, d.payload)
 }
 

@@ -19,7 +19,8 @@ const (
 	Emitted   = "emitted"
 	Queued    = "queued"
 	Delivered = "delivered"
-	// Folded events went into results such as windows or pairs, and Made counts those results.
+	// Folded events went into results such as windows or pairs. Made counts those results, and
+	// at a source all but the first of one message's events.
 	Folded = "folded"
 	Made   = "made"
 	// Dropped events were left out on purpose, as by a filter.
@@ -28,7 +29,7 @@ const (
 	Rejected = "rejected"
 	// SetAside counts single values that could not be used, while their event went on.
 	SetAside = "set aside"
-	// Lost events were in the buffer, and are no longer.
+	// Lost events were in the buffer or held by a step, and are no longer.
 	Lost = "lost"
 )
 
@@ -165,19 +166,13 @@ func (a *Account) Counts() map[string]uint64 {
 	return counts
 }
 
-// Unexplained returns how many events a step's counts leave open, beyond the undecided ones that it holds.
-func Unexplained(counts map[string]uint64, held int) int64 {
-	open := int64(counts[Received]+counts[Made]-counts[Emitted]-counts[Folded]) - int64(held)
-	for outcome, n := range counts {
-		if kind, _, _ := strings.Cut(outcome, ": "); kind == Dropped || kind == Rejected {
-			open -= int64(n)
-		}
-	}
-	return open
-}
-
 // Parts lists the parts that have an account, by name.
 func (l *Ledger) Parts() []string { return slices.Sorted(maps.Keys(l.accounts)) }
+
+// Keep closes the accounts of all but the given parts, unless they hold events that can be sent again.
+func (l *Ledger) Keep(parts []string) {
+	maps.DeleteFunc(l.accounts, func(part string, a *Account) bool { return a.content == 0 && !slices.Contains(parts, part) })
+}
 
 // Rejects lists the kept rejects, oldest first.
 func (l *Ledger) Rejects() []Reject { return l.rejectsAfter(0) }

@@ -5,7 +5,6 @@
 package crash
 
 import (
-	"encoding/json"
 	"flag"
 	"fmt"
 	"net/http"
@@ -118,25 +117,14 @@ func (r *rig) awaitSubscribed(subscriptions int) {
 }
 
 // await returns the first status that check accepts.
-func (r *rig) await(check func(status) error) (s status) {
+func (r *rig) await(check func(status) error) status {
 	r.t.Helper()
-	servers.Eventually(r.t, func() error {
-		if !r.Running() {
-			r.t.Fatal("the gateway has ended")
+	return status{r.Await(func(s engine.Status) error {
+		if err := check(status{s}); err != nil {
+			return fmt.Errorf("%w, in %+v", err, s)
 		}
-		time.Sleep(50 * time.Millisecond)
-		out, err := r.Ask("status", "--json")
-		if s = (status{}); err == nil {
-			err = json.Unmarshal([]byte(out), &s)
-		}
-		if err == nil {
-			if err = check(s); err != nil {
-				err = fmt.Errorf("%w, in %+v", err, s)
-			}
-		}
-		return err
-	})
-	return s
+		return nil
+	})}
 }
 
 func (r *rig) status() status {
@@ -155,7 +143,7 @@ func (r *rig) awaitReceived() status {
 	return r.await(func(s status) error { return expect(s.received() >= r.sent, "not all %d are received", r.sent) })
 }
 
-// awaitDrained waits until all that was sent is dealt with, and checks the ledger.
+// awaitDrained waits until all that was sent is dealt with.
 func (r *rig) awaitDrained() status {
 	r.t.Helper()
 	r.awaitReceived()
@@ -164,11 +152,9 @@ func (r *rig) awaitDrained() status {
 
 func (r *rig) awaitNoBacklog() status {
 	r.t.Helper()
-	s := r.await(func(s status) error {
+	return r.await(func(s status) error {
 		return expect(!s.Paused && !slices.ContainsFunc(s.Sinks, func(c engine.Connection) bool { return c.Backlog > 0 }), "there is a backlog")
 	})
-	must(r.t, s.balance())
-	return s
 }
 
 func expect(ok bool, format string, args ...any) error {
@@ -192,26 +178,6 @@ func (s status) warning(code string) string {
 	return ""
 }
 
-func total(counts engine.Counts, outcomes ...string) (sum int) {
-	for counter, n := range counts {
-		if outcome, _, _ := strings.Cut(counter, ":"); slices.Contains(outcomes, outcome) {
-			sum += int(n)
-		}
-	}
-	return sum
-}
-
-// balance checks that what came in to each source and sink is accounted for. Here a message is one event.
-func (s status) balance() error {
-	for _, c := range s.Sources {
-		if total(c.Counts, ledger.Received) != total(c.Counts, ledger.Emitted, ledger.Rejected, ledger.Dropped) {
-			return fmt.Errorf("the ledger of %s does not add up: %v", c.Name, c.Counts)
-		}
-	}
-	for _, c := range s.Sinks {
-		if total(c.Counts, ledger.Queued) != total(c.Counts, ledger.Delivered, ledger.Rejected, ledger.Dropped, ledger.Lost)+int(c.Backlog) {
-			return fmt.Errorf("the ledger of %s does not add up: %v, and a backlog of %d", c.Name, c.Counts, c.Backlog)
-		}
-	}
-	return nil
+func total(counts engine.Counts, outcomes ...string) int {
+	return int(ledger.Total(counts, outcomes...))
 }

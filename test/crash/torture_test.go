@@ -221,7 +221,7 @@ func (x *torture) verifyLedger(s status) {
 	for _, p := range s.Pipelines {
 		if want, lasting := inputs[p.Name]; lasting {
 			emitted += int(p.Emitted)
-			if counts := p.Steps[0].Counts; total(counts, ledger.Received) != want || total(counts, ledger.Rejected) > 0 {
+			if counts := p.Steps[0].Counts; total(counts, ledger.Received) != want || total(counts, ledger.Rejected, ledger.Lost) > 0 {
 				x.t.Errorf("%s was sent %d, and has counted %v", p.Name, want, counts)
 			}
 		}

@@ -22,7 +22,7 @@ func (g *Gateway) Ask(args ...string) (string, error) {
 	return string(output), err
 }
 
-// Await returns the daemon's status, once check has nothing against it.
+// Await returns the daemon's status, once check has nothing against it. The numbers of every status must add up.
 func (g *Gateway) Await(check func(engine.Status) error) (status engine.Status) {
 	g.t.Helper()
 	Eventually(g.t, func() error {
@@ -32,6 +32,7 @@ func (g *Gateway) Await(check func(engine.Status) error) (status engine.Status) 
 			err = json.Unmarshal([]byte(output), &status)
 		}
 		if err == nil {
+			must(g.t, status.Balance())
 			err = check(status)
 		}
 		return err

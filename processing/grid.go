@@ -7,6 +7,7 @@ import (
 
 	"gateway/internal/codec"
 	"gateway/internal/event"
+	"gateway/internal/ledger"
 )
 
 // Keys are searched for quiet ones at this interval, and one is quiet no sooner than this.
@@ -19,6 +20,7 @@ type grid struct {
 	linear        bool
 	wanted        *byName[bool]
 	keys          *recent[series]
+	folded, made  *ledger.Counter
 	checked       time.Duration
 	out           event.Event
 	spare         [][]event.Field
@@ -107,6 +109,7 @@ func (g *grid) add(key *seriesKey, e *event.Event) {
 	case e.Time > s.newest:
 		s.interval, s.newest = e.Time-s.newest, e.Time
 	}
+	g.folded.N++
 	for i, field := range e.Fields {
 		if g.wanted.at(i, field.Name) {
 			last := s.fields.of(field.Name)
@@ -194,6 +197,7 @@ func (g *grid) emit(key *seriesKey, until int64) {
 			}
 		}
 		if len(g.out.Fields) > len(key.Fields) {
+			g.made.N++
 			g.env.Next.Event(&g.out)
 		}
 	}
@@ -306,7 +310,9 @@ func (g *grid) Load(r *codec.Reader) {
 func (g *grid) Held() Held {
 	held := Held{Keys: g.keys.Len()}
 	for key := range g.keys.All() {
-		held.Items += len(key.State.state.rows)
+		if held.Items += len(key.State.state.rows); key.State.state.jump != nil {
+			held.Items, held.Events = held.Items+1, held.Events+1
+		}
 	}
 	return held
 }

@@ -44,7 +44,7 @@ func newResample(s *resampleSettings, env *Env) (Step, error) {
 	env.needEach(s.Fields)
 	chosen := choose(orAll(s.Fields))
 	g := &grid{
-		env: env, every: int64(s.Every), linear: linear, keys: newRecent[series](env, s.By.By),
+		env: env, every: int64(s.Every), linear: linear, keys: newRecent[series](env, s.By.By), folded: env.Folded(), made: env.Made(),
 		maxGap: int64(cmp.Or(s.MaxGap, min(s.Every, spec.MaxDuration/usualGapSteps)*usualGapSteps)),
 		wanted: newByName(func(name event.Name) bool { return chosen.at(0, name) >= 0 && !slices.Contains(s.By.By, name.String()) }),
 	}

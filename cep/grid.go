@@ -32,8 +32,8 @@ func (p *period) UnmarshalText(text []byte) error {
 	p.text = strings.ReplaceAll(string(text), " ", "")
 	count := func(unit string) (int, bool) {
 		digits, found := strings.CutSuffix(p.text, unit)
-		n, err := strconv.ParseInt(digits, 10, 32)
-		return int(n), found && err == nil
+		n, err := strconv.ParseFloat(digits, 64) // 1e3 is a number too
+		return int(n), found && err == nil && n == float64(int32(n))
 	}
 	if n, ok := count(""); ok {
 		p.events = n

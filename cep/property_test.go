@@ -25,6 +25,8 @@ type trial struct {
 	*rand.Rand
 	// pauses has the time that passes before each event arrives. If it is nil, all come in a rush.
 	pauses []time.Duration
+	// weekends lets a key of a stream stop for hours or days.
+	weekends bool
 }
 
 func forAll(t *testing.T, check func(*trial)) {
@@ -60,6 +62,9 @@ func (r *trial) stream(skewed bool) []event.Event {
 			if now += time.Duration(r.Int64N(int64(pace))).Truncate(100 * ms); r.IntN(40) == 0 {
 				now += oneOf(r, 30*second, 4*minute)
 			}
+			if r.weekends && r.IntN(20) == 0 {
+				now += oneOf(r, 61*minute, 3*day)
+			}
 			e := at(now+skew, "key", fmt.Sprint("k", key))
 			if r.IntN(8) > 0 {
 				set(&e, "x", level+float64(r.IntN(12)))
@@ -75,7 +80,7 @@ func (r *trial) stream(skewed bool) []event.Event {
 	for i, a := range arrivals {
 		events[i] = a.Event
 	}
-	if r.IntN(3) == 0 {
+	if r.IntN(3) == 0 && !r.weekends {
 		r.pauses = make([]time.Duration, len(arrivals))
 		for i := 1; i < len(arrivals); i++ {
 			r.pauses[i] = arrivals[i].at - arrivals[i-1].at
@@ -160,6 +165,7 @@ func TestSessionsEqualBatch(t *testing.T) {
 		if weighs {
 			selected += ", " + weighedAggregates
 		}
+		r.weekends = r.IntN(3) == 0
 		events := r.stream(true)
 		var want []event.Event
 		for key, arrived := range byKey(events) {
@@ -249,6 +255,7 @@ func TestJoinEqualsBatch(t *testing.T) {
 	forAll(t, func(r *trial) {
 		least := oneOf(r, -20*second, -second, 0, 3*second)
 		most, with := least+oneOf(r, 0, second, 30*second), oneOf(r, "in", "other")
+		r.weekends = r.IntN(3) == 0
 		events := r.stream(true)
 		for i := range events {
 			if with == "other" && r.IntN(2) == 0 {
@@ -274,6 +281,23 @@ func TestJoinEqualsBatch(t *testing.T) {
 	})
 }
 
+func TestTumblingWindowsOverWeekendsEqualBatch(t *testing.T) {
+	forAll(t, func(r *trial) {
+		r.weekends = true
+		size, events := oneOf(r, 2*second, 90*second, hour, day), r.stream(true)
+		var want []event.Event
+		for key, arrived := range byKey(events) {
+			for rest := inTimeOrder(arrived); len(rest) > 0; {
+				end := floorTo(rest[0].Time, size) + int64(size)
+				inside, result := between(rest, math.MinInt64, end), flowtest.Event(time.Duration(end), "key", key)
+				setPlain(&result, inside)
+				want, rest = append(want, result), rest[len(inside):]
+			}
+		}
+		agree(r, r.run(events, oneLine(fmt.Sprintf("window: {size: %v, by: key, select: {%s}}", size, plainAggregates))), want)
+	})
+}
+
 // However the first steps split and delay the events, the last window must count each in the right place.
 func TestChainedWindowsEqualBatch(t *testing.T) {
 	const recount = "window: {size: 1m, select: {n: sum(n)}}"
@@ -286,9 +310,15 @@ func TestChainedWindowsEqualBatch(t *testing.T) {
 			steps("window: {size: 1m, by: [key, y], select: {n: count()}}", "window: {size: 1m, by: y, select: {n: sum(n)}}", recount),
 			steps("window: {size: 20s, by: key, select: {n: count()}}", "reorder: {wait: 1s}", recount),
 			steps("reorder: {by: key}", "window: {size: 1m, select: {n: count()}}"),
+			steps("join: {with: in, by: key, between: [0s, 20s], as: b, where: b.id == id}", "window: {size: 1m, select: {n: count()}}"),
+			steps("window: {changes: id, max: 10s, by: key, select: {n: count()}}", recount),
+			steps("window: {size: 10s, by: key, select: {n: count()}}", "rename: {key: machine}", "window: {size: 20s, by: machine, select: {n: sum(n)}}", recount),
+			steps(`window: {size: 10s, by: key, select: {n: count(), key: '"all"'}}`, "window: {size: 20s, by: key, select: {n: sum(n)}}", recount),
+			steps("window: {size: 10s, by: key, select: {n: count()}}", "window: {events: 1, by: key, select: {n: sum(n)}}", recount),
 		)
 		counts := map[int64]int{}
-		for _, e := range events {
+		for i, e := range events {
+			set(&events[i], "id", i)
 			counts[floorTo(e.Time, minute)+int64(minute)]++
 		}
 		var want []event.Event

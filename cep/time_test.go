@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"gateway/cep/timeline"
 	"gateway/internal/event"
 	"gateway/internal/flow/flowtest"
 )
@@ -30,8 +31,59 @@ func TestLateEventIsCountedAndKept(t *testing.T) {
 	})
 }
 
+// waitingSteps has each kind of step that waits for its keys' time. Some are chains.
+var waitingSteps = []string{
+	count10s, "window: {size: 10s, every: 5s, select: {n: count()}}", "window: {size: 10s, select: {n: count(), up: duration(true)}}",
+	"window: {gap: 3s, select: {n: count()}}", "window: {while: true, max: 10s, select: {n: count()}}",
+	"reorder: {wait: 2s}", "join: {with: in, between: [-1s, -1s], as: b}",
+	count10s + "\n      - window: {size: 20s, select: {n: sum(n)}}", "reorder: {}\n      - " + count10s,
+}
+
+func TestWildTimestampLeavesNoTraceInTrailingWindows(t *testing.T) {
+	for _, step := range []string{
+		"rolling: {set: {y: integral(x)}}", "rolling: {events: 5, set: {y: time_mean(x)}}", "rolling: {size: 6h, set: {y: integral(x)}}",
+		"window: {events: 4, select: {y: integral(x)}}", "forecast: {field: x, size: 12s}",
+	} {
+		for _, wild := range []time.Duration{10 * minute, 10 * year} {
+			clean, h := replay(t, step), replay(t, step)
+			h.restless = true
+			for i := range 30 {
+				if i == 15 {
+					h.send(wild, "x", 1)
+					h.Take("out")
+					clean.Take("out")
+				}
+				clean.series(time.Duration(i)*second, i*i)
+				h.series(time.Duration(i)*second, i*i)
+			}
+			h.expect(clean.results()...)
+		}
+	}
+}
+
+func TestEveryStepGoesOnAfterStepsOfTheBoxClock(t *testing.T) {
+	for _, step := range waitingSteps {
+		t.Run(step, func(t *testing.T) {
+			h := live(t, step)
+			for _, jump := range []time.Duration{0, 9 * hour, -5 * minute, -20 * second, 40 * second, -3 * day, 20 * year} {
+				h.Now += int64(jump)
+				for range 60 {
+					h.sendNow()
+					h.pass(second)
+				}
+				h.pass(30 * second)
+				results := h.Take("out")
+				if len(results) == 0 || timeline.Distance(results[len(results)-1].Time, h.Now) > int64(minute) {
+					t.Errorf("after a step of %v: %v", jump, results)
+				}
+			}
+			h.rejected(0, 0)
+		})
+	}
+}
+
 func TestOneWildTimestampCostsOnlyThatEvent(t *testing.T) {
-	for _, step := range []string{"window: {size: 10s, select: {n: count()}}", "window: {gap: 3s, select: {n: count()}}", "reorder: {wait: 2s}"} {
+	for _, step := range waitingSteps {
 		for _, wild := range []time.Duration{10 * minute, hour + minute, 10 * year, 200 * year, -2 * hour, -50 * year} {
 			for _, place := range []int{0, 1, 15, 29} {
 				if wild < 0 && place == 0 {

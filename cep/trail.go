@@ -1,6 +1,7 @@
 package cep
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -27,8 +28,8 @@ type trail struct {
 	first  int64
 	// standing outlasts the fold, where that is emptied.
 	standing aggregate.Standing
-	// added counts the events put in.
-	added int64
+	// added counts the events put in, and copied those before the last copy for undo.
+	added, copied int64
 	// undo is the window as it was before a leap in time, until the next event has borne the leap out.
 	undo []byte
 }
@@ -69,13 +70,15 @@ func (t *trails) enter(e *event.Event) *trail {
 	if isNew {
 		t.empty(s)
 	}
+	move := t.step(s, e)
+	if isNew {
+		s.first = s.time.Now
+	}
 	if t.size > 0 {
 		if !t.plan.Weighs() { // or its last value holds however long it is quiet
 			t.keys.Rest(k)
 		}
-		s = t.slide(s, e)
-	} else if s.time.Step(e.Time, timeline.Never); isNew {
-		s.first = s.time.Now
+		s = t.slide(s, e, move)
 	}
 	if t.events == 0 && !fits(t.env, s.items(), e) {
 		return nil
@@ -84,22 +87,32 @@ func (t *trails) enter(e *event.Event) *trail {
 	return s
 }
 
-// slide lets go of what is too old for an event. One from long ago gets a trail of its own.
-func (t *trails) slide(s *trail, e *event.Event) *trail {
-	undo := s.undo
-	s.undo = nil
-	// A shorter jump is not worth a copy of the window, and costs little of it.
-	switch s.time.Step(e.Time, t.size/16) {
+// step moves a trail's time to an event's. Where times matter, it takes back an event whose leap this one contradicts.
+func (t *trails) step(s *trail, e *event.Event) timeline.Move {
+	if t.size == 0 && !t.plan.Weighs() {
+		return s.time.Step(e.Time, timeline.Never)
+	}
+	// A copy of the window is paid for by a sixteenth of its events, or of its time.
+	undo, harmless := s.undo, int64(0)
+	if s.undo = nil; 16*(s.added-s.copied) < int64(s.items()) {
+		harmless = cmp.Or(t.size/16, int64(time.Hour))
+	}
+	move := s.time.Step(e.Time, harmless)
+	switch move {
 	case timeline.Leap:
 		var w codec.Writer
 		s.saveWindow(&w)
-		s.undo = w.Data
+		s.undo, s.copied = w.Data, s.added
 	case timeline.Return:
 		t.loadWindow(s, codec.NewReader(undo))
-	case timeline.Behind:
-		if s.time.Lag(e.Time) >= t.size {
-			return &trail{time: s.time, slider: t.plan.NewSlider()}
-		}
+	}
+	return move
+}
+
+// slide lets go of what is too old for an event. One from long ago gets a trail of its own.
+func (t *trails) slide(s *trail, e *event.Event, move timeline.Move) *trail {
+	if move == timeline.Behind && s.time.Lag(e.Time) >= t.size {
+		return &trail{time: s.time, slider: t.plan.NewSlider()}
 	}
 	for s.slider.Len() > 0 && s.slider.Oldest() <= s.time.Now-t.size {
 		s.slider.Pop()
@@ -179,6 +192,7 @@ func (t *trails) Save(w *codec.Writer) {
 	t.keys.Save(w, func(k *processing.Key[trail]) {
 		k.State.time.Save(w)
 		k.State.saveWindow(w)
+		w.Int(k.State.copied)
 		w.Bytes(k.State.undo)
 		k.State.standing.Save(w)
 	})
@@ -189,6 +203,6 @@ func (t *trails) Load(r *codec.Reader) {
 	t.keys.Load(r, func(k *processing.Key[trail]) {
 		k.State.time.Load(r)
 		t.loadWindow(&k.State, r)
-		k.State.undo, k.State.standing = []byte(r.Text()), t.plan.LoadStanding(r)
+		k.State.copied, k.State.undo, k.State.standing = r.Int(), []byte(r.Text()), t.plan.LoadStanding(r)
 	})
 }

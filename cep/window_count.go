@@ -3,7 +3,6 @@ package cep
 import (
 	"slices"
 
-	"gateway/cep/timeline"
 	"gateway/internal/event"
 	"gateway/internal/ledger"
 	"gateway/processing"
@@ -44,7 +43,7 @@ func (w *countWindows) Event(e *event.Event) {
 	if isNew {
 		w.empty(s)
 	}
-	s.time.Step(e.Time, timeline.Never)
+	w.step(s, e)
 	row := w.read(s, e)
 	w.plan.Stand(&s.standing, row)
 	switch place := s.added%w.every - (w.every - w.length); {

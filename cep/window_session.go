@@ -47,7 +47,7 @@ func newSessions(s *windowSettings, results *results) (processing.Step, error) {
 	if s.Changes != "" {
 		w.changes, changesErr = w.env.CompileLasting("changes", s.Changes)
 	}
-	line := timeline.New(w.env, w, timeline.Options[session]{By: s.By.By, Wait: s.wait(), Disorder: s.Gap, Cure: waitCure})
+	line := timeline.New(w.env, w, timeline.Options[session]{By: s.By.By, Wait: s.wait(), Disorder: s.Gap, Cure: waitCure, Writes: w.plan.Writes})
 	if w.plan.Weighs() {
 		line.Keys().Linger = 0 // an idle key's values still stand
 	}

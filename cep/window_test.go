@@ -154,6 +154,9 @@ func TestMistakesNameTheirCause(t *testing.T) {
 		"join: {with: other, between: [1s, 0s]}":                    "the smaller first",
 		"join: {with: otter, between: [0s, 1s]}":                    `"other"`,
 		"pivot: {name: signal, signals: [a, machine], by: machine}": "cannot be called",
+		"window: {size: 1m, select: {n: count(*)}}":                 "without the *",
+		"window: {size: 1m, select: {n: std(x)}}":                   `"stddev"`,
+		"window: {size: 1e3, select: {n: count()}}":                 "write `events: 1e3`",
 		"limit: {}":                           "events or for",
 		"sequence: {match: [x > 1, 'x = 2']}": "==",
 	} {

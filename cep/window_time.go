@@ -74,7 +74,9 @@ func newTimeWindows(s *windowSettings, results *results) processing.Step {
 		w.grid = newGrid(*s.Size, every, w.env.Zone)
 		w.slides = w.slides || s.Size.String() != every.String()
 	}
-	return timeline.New(w.env, w, timeline.Options[openWindows]{By: s.By.By, Wait: s.wait(), OnGrid: true, Cure: waitCure, Missed: w.missed})
+	return timeline.New(w.env, w, timeline.Options[openWindows]{
+		By: s.By.By, Wait: s.wait(), OnGrid: true, Cure: waitCure, Writes: w.plan.Writes, Missed: w.missed,
+	})
 }
 
 func (w *timeWindows) locate(at int64) place {

@@ -8,6 +8,7 @@ package aggregate
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	"gateway/internal/event"
 	"gateway/internal/spec"
@@ -108,6 +109,9 @@ func compile(env *processing.Env, setting string, fields spec.Map[spec.Expr], vi
 			return nil, errNotAggregated(name)
 		}
 		program, err := expr.Compile(string(field.Value), scope)
+		if err != nil && strings.Contains(string(field.Value), "count(*)") {
+			err = errors.New("write count() to count events, without the *")
+		}
 		if err != nil {
 			mistakes = append(mistakes, spec.Errorf(path, "%w", err))
 		}

@@ -90,6 +90,8 @@ type Options[T any] struct {
 	OnGrid bool
 	// Cure says how to avoid late events.
 	Cure string
+	// Writes, if set, reports whether results have a field of that name, which replaces the key's.
+	Writes func(event.Name) bool
 	// Missed, if set, sees each late event.
 	Missed func(k *Key[T], e *event.Event, at int64)
 }
@@ -128,6 +130,9 @@ func New[T any](env *processing.Env, handler Handler[T], options Options[T]) *Ti
 
 // Keys returns the table of keys.
 func (l *Timeline[T]) Keys() *processing.Keyed[Track[T]] { return l.keys }
+
+// Rewrites reports whether results have a field anew, even if it is one of the key's.
+func (l *Timeline[T]) Rewrites(name event.Name) bool { return l.Writes != nil && l.Writes(name) }
 
 func (l *Timeline[T]) live() int64 { return int64(l.env.Clock.Live) }
 

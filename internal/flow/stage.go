@@ -29,7 +29,6 @@ type stage struct {
 	sides      []processing.Side
 	stateful   processing.Stateful
 	progressor processing.Progressor
-	rewriter   processing.Rewriter
 	ticker     processing.Ticker
 	drainer    processing.Drainer
 
@@ -38,14 +37,13 @@ type stage struct {
 	// muted keeps a step that starts afresh out of a rerun.
 	muted bool
 	ended bool
-	key   []event.Field
 }
 
 func (s *stage) adopt(step processing.Step) {
 	s.step = step
 	s.stateful, _ = step.(processing.Stateful)
 	s.progressor, _ = step.(processing.Progressor)
-	s.rewriter, _ = step.(processing.Rewriter)
+	s.outlet.rewriter, _ = step.(processing.Rewriter)
 	s.ticker, _ = step.(processing.Ticker)
 	s.drainer, _ = step.(processing.Drainer)
 	if sided, ok := step.(processing.Sided); ok {
@@ -78,21 +76,12 @@ func (s *stage) Event(e *event.Event) {
 func (s *stage) Progress(p processing.Progress) {
 	switch {
 	case s.muted:
-		return
 	case s.progressor != nil:
 		defer s.contain(nil)
 		s.progressor.Progress(p)
-		return
-	case s.rewriter != nil:
-		s.key = s.key[:0]
-		for _, field := range p.Key {
-			if !s.rewriter.Rewrites(field.Name) {
-				s.key = append(s.key, field)
-			}
-		}
-		p.Key = s.key
+	default:
+		s.outlet.Progress(p)
 	}
-	s.outlet.Progress(p)
 }
 
 func (s *stage) tick() {
@@ -158,7 +147,9 @@ type outlet struct {
 	next    processing.Receiver
 	emitted *ledger.Counter
 	// origin is the source of the events that the step makes itself.
-	origin event.Name
+	origin   event.Name
+	rewriter processing.Rewriter
+	key      []event.Field
 }
 
 func (o *outlet) Event(e *event.Event) {
@@ -169,7 +160,19 @@ func (o *outlet) Event(e *event.Event) {
 	o.next.Event(e)
 }
 
-func (o *outlet) Progress(p processing.Progress) { o.next.Progress(p) }
+// Progress leaves out the fields of the key that the step has changed.
+func (o *outlet) Progress(p processing.Progress) {
+	if o.rewriter != nil {
+		o.key = o.key[:0]
+		for _, field := range p.Key {
+			if !o.rewriter.Rewrites(field.Name) {
+				o.key = append(o.key, field)
+			}
+		}
+		p.Key = o.key
+	}
+	o.next.Progress(p)
+}
 
 // sideInlet is a stage's further input.
 type sideInlet struct {

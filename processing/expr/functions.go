@@ -111,11 +111,17 @@ func (c *compiler) call(name string, args []ast.Node) (Eval, error) {
 		return nil, fmt.Errorf("%s() is an aggregate: use it in the `select` of a window or the `set` of rolling, and not inside another aggregate%s", name, hint)
 	case known:
 		return nil, fmt.Errorf("%s() takes %s, not %d", name, f.arity(), len(args))
-	case name == "avg" || name == "average":
-		return nil, fmt.Errorf(`unknown function %s(); did you mean "mean"?`, name)
+	case calledElsewhere[name] != "":
+		return nil, fmt.Errorf(`unknown function %s(); did you mean %q?`, name, calledElsewhere[name])
 	}
 	names := slices.Concat(slices.Sorted(maps.Keys(functions)), []string{"field", "coalesce", "missing"}, Aggregates, c.Aggregates)
 	return nil, fmt.Errorf("unknown function %s()%s", name, suggest.Hint(name, names))
+}
+
+// calledElsewhere has other systems' names for aggregates, which are too far from ours to be guessed.
+var calledElsewhere = map[string]string{
+	"avg": "mean", "average": "mean", "std": "stddev", "stdevp": "stddev", "stddev_pop": "stddev", "var": "variance", "varp": "variance",
+	"var_pop": "variance", "collect_list": "collect", "percentile_cont": "percentile", "max_by": "at_max", "min_by": "at_min",
 }
 
 func (f function) arity() string {

@@ -3,8 +3,10 @@ package modbus
 import (
 	"context"
 	"fmt"
+	"io"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/simonvetter/modbus"
@@ -68,20 +70,25 @@ func (l *line) use(ctx context.Context, pause time.Duration, exchange func(*modb
 		return ctx.Err()
 	}
 	defer func() { l.turn <- client }()
-	if l.suspect.Swap(false) || client == nil {
+	for fresh := l.suspect.Swap(false) || client == nil; ; fresh = true {
+		if fresh {
+			hangUp(client)
+			if client, err = l.dial(ctx); err != nil {
+				return err
+			}
+		}
+		if err := connectors.Pause(ctx, pause); err != nil {
+			return err
+		}
+		if err = exchange(client); answered(err) {
+			return err
+		}
 		hangUp(client)
-		if client, err = l.dial(ctx); err != nil {
+		// Many devices close a connection that has been idle, which is no outage.
+		if client = nil; fresh || !isAny(err, io.EOF, syscall.ECONNRESET, syscall.EPIPE) {
 			return err
 		}
 	}
-	if err := connectors.Pause(ctx, pause); err != nil {
-		return err
-	}
-	if err = exchange(client); !answered(err) {
-		hangUp(client)
-		client = nil
-	}
-	return err
 }
 
 // dial gives up when ctx ends, which the library cannot: a host that is away must not hold up a reload.

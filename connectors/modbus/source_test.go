@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -83,6 +84,16 @@ func TestAgainstPymodbus(t *testing.T) {
 	t.Run("a source with no good field is down", func(t *testing.T) {
 		_, err := poll(t, connectors.Env{}, 1, "url: %s\ntimeout: 30s\nfields: {a: {input: 9}}", server.TCP)
 		connectortest.Expect(t, "error", err, "unit 1 refuses every field; a (input 9)…")
+	})
+	t.Run("a connection that the device has closed between polls is no outage", func(t *testing.T) {
+		cable, polls := servers.NewCable(t, strings.TrimPrefix(server.TCP, "tcp://")), 0
+		source := connectortest.Source(t, Source, connectors.Env{}, "{url: 'tcp://%s', every: 1ms, timeout: 30s, fields: {a: {holding: 3}}}", cable.Addr)
+		err := connectortest.Run(t, source, func(connectors.Message) bool {
+			cable.Cut()
+			polls++
+			return polls < 3
+		})
+		connectortest.Expect(t, "error", err, "<nil>")
 	})
 	t.Run("units take turns on a serial line", func(t *testing.T) {
 		var sources sync.WaitGroup

@@ -37,13 +37,13 @@ const (
 
 // Element is a value or a group of elements.
 type Element struct {
-	IDShort string
+	IDShort string `json:",omitempty"`
 	Kind    Kind
-	Type    Type
+	Type    Type `json:",omitempty"`
 	// Text is the value as XML Schema spells it, if Set.
 	Text     string
 	Set      bool
-	Children []Element
+	Children []Element `json:",omitempty"`
 }
 
 // Property makes a property. An empty text leaves it unset.

@@ -1,13 +1,10 @@
 package aas
 
 import (
-	"cmp"
-	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,10 +13,7 @@ import (
 	"gateway/internal/event"
 )
 
-const (
-	defaultPageSize = 100
-	maxValueSize    = 1 << 20
-)
+const maxValueSize = 1 << 20
 
 // profiles are those of a repository that can only be read.
 var profiles = []string{
@@ -46,25 +40,12 @@ func noRoute() answer {
 	return failure(http.StatusNotFound, "this server does not offer that operation")
 }
 
-// request is what is left of a request to be routed.
-type request struct {
-	segments []string
-	query    url.Values
-	// patch is the body of a PATCH, and nil for a GET.
-	patch []byte
-}
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.answer(r).send(w) }
 
-func (r *request) next() (segment string) {
-	if len(r.segments) > 0 {
-		segment, r.segments = r.segments[0], r.segments[1:]
-	}
-	return segment
-}
+// Refuse answers with an error in the API's own form.
+func Refuse(w http.ResponseWriter, status int, text string) { failure(status, "%s", text).send(w) }
 
-func (r *request) rest() string { return strings.Join(r.segments, "/") }
-
-func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	a := s.answer(r)
+func (a answer) send(w http.ResponseWriter) {
 	if a.body == nil {
 		w.WriteHeader(a.status)
 		return
@@ -76,7 +57,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (s *Server) answer(r *http.Request) answer {
 	path := strings.TrimPrefix(strings.TrimPrefix(r.URL.Path, "/api/v3.0"), "/api/v3.1")
-	routed := &request{segments: strings.Split(strings.Trim(path, "/"), "/"), query: r.URL.Query()}
+	routed := newRequest(path, r.URL.Query())
 	switch {
 	case r.Method == http.MethodGet || r.Method == http.MethodHead:
 		s.mu.RLock()
@@ -95,7 +76,9 @@ func (s *Server) answer(r *http.Request) answer {
 	}
 	switch routed.next() {
 	case "description":
-		return found(object{"profiles": profiles})
+		return routed.only("", found(object{"profiles": profiles}))
+	case "serialization":
+		return environment(routed, s.shells, s.submodels())
 	case "shells":
 		return routeShells(routed, s.shells)
 	case "submodels":
@@ -106,8 +89,14 @@ func (s *Server) answer(r *http.Request) answer {
 
 func routeShells(r *request, shells []*Shell) answer {
 	segment := r.next()
+	show := func(s *Shell) any {
+		if r.modifier == asReference {
+			return reference(key(kindShell, s.ID))
+		}
+		return s.normal()
+	}
 	if segment == "" {
-		return page(r, named(r, shells, func(s *Shell) string { return s.IDShort }), (*Shell).normal)
+		return r.only(asReference, page(r, matching(shells, r.wantsShell), show))
 	}
 	i := slices.IndexFunc(shells, func(s *Shell) bool { return identifies(segment, s.ID) })
 	if i < 0 {
@@ -115,11 +104,11 @@ func routeShells(r *request, shells []*Shell) answer {
 	}
 	switch shell := shells[i]; r.next() {
 	case "":
-		return found(shell.normal())
+		return r.only(asReference, found(show(shell)))
 	case "asset-information":
-		return found(shell.asset())
+		return r.only("", found(shell.asset()))
 	case "submodel-refs":
-		return page(r, shell.references(), func(reference any) any { return reference })
+		return r.only("", page(r, shell.references(), func(reference any) any { return reference }))
 	case "submodels":
 		return routeSubmodels(r, shell.Submodels)
 	}
@@ -128,48 +117,71 @@ func routeShells(r *request, shells []*Shell) answer {
 
 func routeSubmodels(r *request, submodels []*Submodel) answer {
 	segment := r.next()
-	switch matching := named(r, submodels, func(s *Submodel) string { return s.IDShort }); segment {
-	case "":
-		return page(r, matching, (*Submodel).normal)
-	case "$metadata":
-		return page(r, matching, func(s *Submodel) any { return s.metadata() })
+	if segment == "" {
+		var roots []node
+		for _, submodel := range matching(submodels, r.wantsSubmodel) {
+			roots = append(roots, rootOf(submodel))
+		}
+		return r.list(roots)
 	}
 	i := slices.IndexFunc(submodels, func(s *Submodel) bool { return identifies(segment, s.ID) })
 	if i < 0 {
 		return failure(http.StatusNotFound, "there is no submodel with that id")
 	}
-	switch submodel := submodels[i]; r.next() {
+	switch root := rootOf(submodels[i]); r.next() {
 	case "":
-		return found(submodel.normal())
-	case "$value":
-		return found(submodel.Root().valueOnly())
-	case "$metadata":
-		return found(submodel.metadata())
+		return found(root.as(r.modifier, r.depth()))
 	case "submodel-elements":
-		return routeElements(r, submodel)
+		return routeElements(r, root)
 	}
 	return noRoute()
 }
 
-func routeElements(r *request, submodel *Submodel) answer {
+func routeElements(r *request, root node) answer {
 	path := r.next()
 	if path == "" {
-		return page(r, submodel.Elements, func(e Element) any { return e.normal() })
+		return r.list(root.children())
 	}
-	switch element := submodel.Find(path); {
-	case element == nil || element.Kind == KindPart:
+	switch n, exists := root.find(stepsOf(path)); {
+	case !exists:
 		return failure(http.StatusNotFound, "there is no element at that path")
-	case r.rest() == "":
-		return found(element.normal())
-	case r.rest() != "$value":
+	case len(r.segments) > 0:
 		return noRoute()
 	case r.patch != nil:
-		return patch(element, r.patch)
-	case element.IsValue() && element.typedValue() == nil:
-		return found("")
+		return patch(n.Element, r.patch)
 	default:
-		return found(element.valueOnly())
+		return found(n.as(r.modifier, r.depth()))
 	}
+}
+
+// list pages through nodes. The specification has their values in one object, and their paths in one array.
+func (r *request) list(nodes []node) answer {
+	switch r.modifier {
+	case asPath:
+		var paths []string
+		for _, n := range nodes {
+			paths = n.appendPaths(paths, r.depth())
+		}
+		return page(r, paths, func(path string) any { return path })
+	case asValue:
+		values := object{}
+		a := page(r, nodes, func(n node) any { values[n.step] = n.as(asValue, r.depth()); return nil })
+		if a.status == http.StatusOK {
+			a.body.(object)["result"] = values
+		}
+		return a
+	}
+	return page(r, nodes, func(n node) any { return n.as(r.modifier, r.depth()) })
+}
+
+// environment is the shells and submodels that the query names, or all.
+func environment(r *request, shells []*Shell, submodels []*Submodel) answer {
+	if r.query.Has("aasIds") || r.query.Has("submodelIds") {
+		shells = matching(shells, func(s *Shell) bool { return r.names("aasIds", s.ID) })
+		submodels = matching(submodels, func(s *Submodel) bool { return r.names("submodelIds", s.ID) })
+	}
+	o := with(object{}, "assetAdministrationShells", each(shells, (*Shell).normal))
+	return r.only("", found(with(o, "submodels", each(submodels, func(s *Submodel) any { return rootOf(s).normal(maxDepth) }))))
 }
 
 // patch takes a value as typed JSON or as a string.
@@ -183,30 +195,4 @@ func patch(element *Element, body []byte) answer {
 		return failure(http.StatusBadRequest, "%v", err)
 	}
 	return answer{status: http.StatusNoContent}
-}
-
-func identifies(segment, id string) bool { return strings.TrimRight(segment, "=") == EncodeID(id) }
-
-func named[T any](r *request, items []T, idShortOf func(T) string) []T {
-	if !r.query.Has("idShort") {
-		return items
-	}
-	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return idShortOf(item) != r.query.Get("idShort") })
-}
-
-func page[T any](r *request, items []T, convert func(T) any) answer {
-	limit, err := strconv.Atoi(cmp.Or(r.query.Get("limit"), strconv.Itoa(defaultPageSize)))
-	if err != nil || limit < 1 {
-		return failure(http.StatusBadRequest, "limit must be a positive number")
-	}
-	cursor, _ := base64.RawURLEncoding.DecodeString(cmp.Or(r.query.Get("cursor"), EncodeID("0")))
-	start, err := strconv.Atoi(string(cursor))
-	if err != nil || start < 0 || start > len(items) {
-		return failure(http.StatusBadRequest, "that cursor is not one of this server's")
-	}
-	end, paging := start+min(limit, len(items)-start), object{}
-	if end < len(items) {
-		paging["cursor"] = EncodeID(strconv.Itoa(end))
-	}
-	return found(object{"paging_metadata": paging, "result": each(items[start:end], func(item *T) any { return convert(*item) })})
 }

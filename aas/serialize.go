@@ -7,9 +7,14 @@ import (
 
 type object = map[string]any
 
+const entityType = "CoManagedEntity"
+
 func (k Kind) childrenKey() string {
-	if k == KindEntity {
+	switch k {
+	case KindEntity:
 		return "statements"
+	case kindSubmodel:
+		return "submodelElements"
 	}
 	return "value"
 }
@@ -22,83 +27,107 @@ func with[T string | []any](o object, key string, value T) object {
 	return o
 }
 
-func each[T any](items []T, convert func(*T) any) []any {
+func each[T any](items []T, convert func(T) any) []any {
 	converted := make([]any, len(items))
-	for i := range items {
-		converted[i] = convert(&items[i])
+	for i, item := range items {
+		converted[i] = convert(item)
 	}
 	return converted
 }
+
+func key(kind Kind, value string) any { return object{"type": kind, "value": value} }
+
+func reference(keys ...any) any { return object{"type": "ModelReference", "keys": keys} }
 
 func (s *Shell) normal() any {
 	o := object{"modelType": kindShell, "id": s.ID, "assetInformation": s.asset()}
 	return with(with(o, "idShort", s.IDShort), "submodels", s.references())
 }
 
-func (s *Shell) asset() any {
-	return object{"assetKind": "Instance", "globalAssetId": s.ID + ":asset"}
-}
+func (s *Shell) assetID() string { return s.ID + ":asset" }
+
+func (s *Shell) asset() any { return object{"assetKind": "Instance", "globalAssetId": s.assetID()} }
 
 func (s *Shell) references() []any {
-	return each(s.Submodels, func(submodel **Submodel) any {
-		return object{"type": "ModelReference", "keys": []any{object{"type": kindSubmodel, "value": (*submodel).ID}}}
-	})
+	return each(s.Submodels, func(submodel *Submodel) any { return reference(key(kindSubmodel, submodel.ID)) })
 }
 
-func (s *Submodel) metadata() object {
-	return with(object{"modelType": kindSubmodel, "id": s.ID}, "idShort", s.IDShort)
+// as serializes the node, with so many levels below it.
+func (n node) as(modifier string, depth int) any {
+	switch modifier {
+	case asMetadata:
+		return n.metadata()
+	case asValue:
+		return n.valueOnly(depth)
+	case asReference:
+		return reference(n.keys()...)
+	case asPath:
+		return n.appendPaths([]string{}, depth)
+	}
+	return n.normal(depth)
 }
 
-func (s *Submodel) normal() any {
-	return with(s.metadata(), "submodelElements", each(s.Elements, (*Element).normal))
+// metadata is the node without its values.
+func (n node) metadata() object {
+	o := with(with(object{"modelType": n.Kind}, "idShort", n.IDShort), "valueType", string(n.Type))
+	switch n.Kind {
+	case kindSubmodel:
+		o["id"] = n.step
+	case KindEntity:
+		o["entityType"] = entityType
+	case KindList:
+		o["typeValueListElement"] = "SubmodelElement"
+		if len(n.Children) > 0 {
+			o["typeValueListElement"] = n.Children[0].Kind
+			with(o, "valueTypeListElement", string(n.Children[0].Type))
+		}
+	}
+	return o
 }
 
 // normal is the full serialization of version 3.
-func (e *Element) normal() any {
-	o := with(with(object{"modelType": e.Kind}, "idShort", e.IDShort), "valueType", string(e.Type))
-	switch e.Kind {
-	case KindProperty:
-		if e.Set {
-			o["value"] = e.Text
-		}
-		return o
-	case KindRange:
-		for _, end := range e.Children {
+func (n node) normal(depth int) any {
+	o := n.metadata()
+	switch {
+	case n.Kind == KindProperty && n.Set:
+		o["value"] = n.Text
+	case n.Kind == KindRange:
+		for _, end := range n.Children {
 			with(o, end.IDShort, end.Text)
 		}
-		return o
-	case KindPart:
-		return object{"language": e.IDShort, "text": e.Text}
-	case KindEntity:
-		o["entityType"] = "CoManagedEntity"
-	case KindList:
-		o["typeValueListElement"] = "SubmodelElement"
-		if len(e.Children) > 0 {
-			o["typeValueListElement"] = e.Children[0].Kind
-			with(o, "valueTypeListElement", string(e.Children[0].Type))
-		}
+	case n.Kind == KindMultiLanguage:
+		with(o, "value", each(n.Children, func(text Element) any { return object{"language": text.IDShort, "text": text.Text} }))
+	case depth > 0:
+		with(o, n.Kind.childrenKey(), each(n.children(), func(child node) any { return child.normal(depth - 1) }))
 	}
-	return with(o, e.Kind.childrenKey(), each(e.Children, (*Element).normal))
+	return o
 }
 
-// valueOnly is the serialization at $value.
-func (e *Element) valueOnly() any {
+// valueOnly leaves an unset value out of a group. Elsewhere it is "", since the schemas allow no null.
+func (e *Element) valueOnly(depth int) any {
+	children := e.Children
+	if depth == 0 && e.Kind != KindRange && e.Kind != KindMultiLanguage {
+		children = nil
+	}
 	switch e.Kind {
 	case KindProperty, KindPart:
-		return e.typedValue()
+		if value := e.typedValue(); value != nil {
+			return value
+		}
+		return ""
 	case KindList:
-		return each(e.Children, (*Element).valueOnly)
+		return each(children, func(item Element) any { return item.valueOnly(depth - 1) })
 	case KindMultiLanguage:
-		return each(e.Children, func(text *Element) any { return object{text.IDShort: text.Text} })
+		return each(children, func(text Element) any { return object{text.IDShort: text.Text} })
 	}
 	values := object{}
-	for i := range e.Children {
-		if value := e.Children[i].valueOnly(); value != nil {
-			values[e.Children[i].IDShort] = value
+	for _, child := range children {
+		if child.Set || !child.IsValue() {
+			values[child.IDShort] = child.valueOnly(depth - 1)
 		}
 	}
 	if e.Kind == KindEntity {
-		return object{"entityType": "CoManagedEntity", "statements": values}
+		return object{"entityType": entityType, "statements": values}
 	}
 	return values
 }

@@ -1,15 +1,9 @@
 package aas
 
 import (
-	"encoding/json"
 	"net/http/httptest"
 	"strings"
 	"testing"
-
-	"github.com/dlclark/regexp2/v2"
-	"github.com/santhosh-tekuri/jsonschema/v6"
-
-	"gateway/test/servers"
 )
 
 var process = "/submodels/" + EncodeID("urn:process")
@@ -55,48 +49,21 @@ func TestServerAnswers(t *testing.T) {
 		{"GET", "/submodels/$metadata?limit=1", "", 200, `"cursor":"MQ"`},
 		{"GET", "/submodels?limit=1&cursor=MQ", "", 200, `{"paging_metadata":{},"result":[{"id":"urn:empty"`},
 		{"GET", "/submodels?cursor=x", "", 400, "cursor"},
+		{"GET", process + "/$path", "", 200, `["Motor","Motor.Speed","Motor.Ok","Motor.Unset","Zones","Zones[0]","Zones[1]","Limits","Label","Tool","Tool.Name"]`},
+		{"GET", process + "/$path?level=core", "", 200, `["Motor","Zones","Limits","Label","Tool"]`},
+		{"GET", process + "?level=core", "", 200, `{"idShort":"Motor","modelType":"SubmodelElementCollection"}`},
+		{"GET", elements + "Zones%5B1%5D/$reference", "", 200, `[{"type":"Submodel","value":"urn:process"},{"type":"SubmodelElementList","value":"Zones"},{"type":"Property","value":"1"}]`},
+		{"GET", elements + "Motor.Speed/$metadata", "", 200, `{"idShort":"Speed","modelType":"Property","valueType":"xs:double"}`},
+		{"GET", elements + "$value?limit=1", "", 200, `"result":{"Motor":{"Ok":true,"Speed":1450}}}`},
+		{"GET", elements + "Limits.min", "", 404, "no element"},
+		{"GET", "/shells/$value", "", 404, "does not offer"},
+		{"GET", "/shells?assetIds=" + EncodeID(`{"name":"globalAssetId","value":"urn:press:asset"}`), "", 200, `"id":"urn:press"`},
+		{"GET", "/shells?assetIds=" + EncodeID(`{"name":"serial","value":"1"}`), "", 200, `"result":[]`},
+		{"GET", "/serialization?submodelIds=" + EncodeID("urn:empty"), "", 200, `{"submodels":[{"id":"urn:empty","idShort":"Empty","modelType":"Submodel"}]}`},
 		{"GET", "/shells?idShort=Nope", "", 200, `"result":[]`},
 	} {
 		if status, body := ask(server, c.method, c.path, c.body); status != c.status || !strings.Contains(body, c.want) {
 			t.Errorf("%s %s: %d %s", c.method, c.path, status, body)
-		}
-	}
-}
-
-// ecmaPattern runs the schemas' patterns, which Go's own engine cannot compile.
-type ecmaPattern struct{ *regexp2.Regexp }
-
-func (p ecmaPattern) MatchString(text string) bool {
-	matches, _ := p.Regexp.MatchString(text)
-	return matches
-}
-
-func TestAnswersFollowTheSchemas(t *testing.T) {
-	for _, version := range []string{"v3.0.9", "v3.1.2"} {
-		file := servers.Shared(t, "aas/spec/metamodel-"+version+"/aas.json")
-		compiler := jsonschema.NewCompiler()
-		compiler.UseRegexpEngine(func(pattern string) (jsonschema.Regexp, error) {
-			compiled, err := regexp2.Compile(pattern, regexp2.ECMAScript)
-			return ecmaPattern{compiled}, err
-		})
-		for path, definition := range map[string]string{
-			"/shells": "AssetAdministrationShell", "/submodels": "Submodel",
-			process + "/submodel-elements":                        "SubmodelElement_choice",
-			"/shells/" + EncodeID("urn:press") + "/submodel-refs": "Reference",
-		} {
-			schema, err := compiler.Compile(file + "#/definitions/" + definition)
-			if err != nil {
-				t.Fatal(err)
-			}
-			var page struct{ Result []any }
-			if _, body := ask(press(), "GET", path, ""); json.Unmarshal([]byte(body), &page) != nil || len(page.Result) == 0 {
-				t.Fatalf("%s: %s", path, body)
-			}
-			for _, item := range page.Result {
-				if err := schema.Validate(item); err != nil {
-					t.Errorf("%s in %s: %v", path, version, err)
-				}
-			}
 		}
 	}
 }

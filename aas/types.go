@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 	"unicode/utf8"
 
@@ -59,12 +60,13 @@ const (
 	zoneShape  = `(Z|[-+](0\d|1[0-4]):[0-5]\d)?`
 )
 
-func shape(parts ...string) *regexp.Regexp {
-	return regexp.MustCompile("^(?:" + strings.Join(parts, "") + ")$")
+// shape compiles its pattern at first use, since most are never needed.
+func shape(parts ...string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("^(?:" + strings.Join(parts, "") + ")$") })
 }
 
 // shapes are the spellings of the types that are read as text.
-var shapes = map[Type]*regexp.Regexp{
+var shapes = map[Type]func() *regexp.Regexp{
 	date:              shape(yearShape, "-", monthShape, "-", dayShape, zoneShape),
 	clock:             shape(`([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d+)?`, zoneShape),
 	"xs:gYear":        shape(yearShape, zoneShape),
@@ -169,7 +171,7 @@ func parseInteger(text string) event.Value {
 	if whole, err := strconv.ParseInt(text, 10, 64); err == nil {
 		return event.Int(whole)
 	}
-	if wholeShape.MatchString(text) {
+	if wholeShape().MatchString(text) {
 		return event.Text(text)
 	}
 	return event.Value{}
@@ -229,7 +231,7 @@ func (t Type) format(value event.Value, zone *time.Location) (string, error) {
 		return time.Unix(0, value.Time()).In(zone).Format("15:04:05.999999999Z07:00"), nil
 	}
 	text := value.String()
-	if pattern := shapes[t]; pattern != nil && !pattern.MatchString(text) {
+	if pattern := shapes[t]; pattern != nil && !pattern().MatchString(text) {
 		return "", errMisfit
 	}
 	if !utf8.ValidString(text) || strings.ContainsFunc(text, isForbidden) {

@@ -69,7 +69,7 @@ func (x *index) offers(within place, zone *time.Location) (offers []connectors.O
 		}
 		r := reading{zone: zone}
 		o := connectors.Offer{
-			Path: strings.Split(path, "."), Name: path, Address: path,
+			Path: strings.Split(path, "."), Name: connectors.FieldName(path), Address: path,
 			Type: cmp.Or(string(p.element.Type), "text"), Value: r.value(path, p.element), Writable: true,
 		}
 		if taken[path] = true; p.element.IsValueList() {

@@ -28,11 +28,16 @@ type mirror struct {
 	views    map[string]*view
 	names    names
 	elements int
+	// shown counts the events, and displaced the views that had to make room.
+	shown, displaced int
 }
 
 // view is the submodel of one pipeline and key.
 type view struct {
 	*aas.Submodel
+	// Fields are the names of the elements' fields, and Shown the number of the last event.
+	Fields []string
+	Shown  int
 	places map[event.Name]int
 	names  names
 }
@@ -69,11 +74,8 @@ func newMirror(shell *aas.Shell) *mirror {
 
 func (m *mirror) show(output *connectors.Output, p *plan) {
 	v := m.view(output)
-	if v == nil {
-		p.fault("too many keys", fmt.Errorf("the shell has %d submodels already, one for each pipeline and key", maxSubmodels))
-		return
-	}
-	p.written = true
+	m.shown++
+	v.Shown, p.written = m.shown, true
 	m.set(v, timeField, event.Time(output.Time), p)
 	for _, field := range output.Fields {
 		m.set(v, field.Name, field.Value, p)
@@ -92,12 +94,36 @@ func (m *mirror) view(output *connectors.Output) *view {
 	for _, tag := range tags {
 		id, name = id+":"+url.QueryEscape(tag.Value.String()), name+"_"+tag.Value.String()
 	}
-	if m.views[id] == nil && len(m.views) < maxSubmodels {
-		submodel := &aas.Submodel{ID: id, IDShort: m.names.add(name)}
-		m.views[id] = &view{submodel, map[event.Name]int{}, names{}}
-		m.shell.Submodels = append(m.shell.Submodels, submodel)
+	if m.views[id] == nil {
+		m.add(&view{Submodel: &aas.Submodel{ID: id, IDShort: m.names.add(name)}})
 	}
 	return m.views[id]
+}
+
+// add takes a new view, or one that was stored.
+func (m *mirror) add(v *view) {
+	if len(m.views) >= maxSubmodels {
+		m.displaceOldest()
+	}
+	v.places, v.names = map[event.Name]int{}, names{}
+	for i, field := range v.Fields {
+		v.places[event.NewName(field)], v.names[v.Elements[i].IDShort] = i, true
+	}
+	m.views[v.ID], m.names[v.IDShort], m.shell.Submodels = v, true, append(m.shell.Submodels, v.Submodel)
+	m.elements, m.shown = m.elements+len(v.Elements), max(m.shown, v.Shown)
+}
+
+func (m *mirror) displaceOldest() {
+	var oldest *view
+	for _, v := range m.views {
+		if oldest == nil || v.Shown < oldest.Shown {
+			oldest = v
+		}
+	}
+	delete(m.views, oldest.ID)
+	delete(m.names, oldest.IDShort)
+	m.shell.Submodels = slices.DeleteFunc(m.shell.Submodels, func(s *aas.Submodel) bool { return s == oldest.Submodel })
+	m.elements, m.displaced = m.elements-len(oldest.Elements), m.displaced+1
 }
 
 func (m *mirror) set(v *view, name event.Name, value event.Value, p *plan) {
@@ -113,7 +139,7 @@ func (m *mirror) set(v *view, name event.Name, value event.Value, p *plan) {
 			return
 		}
 		i, v.places[name] = len(v.Elements), len(v.Elements)
-		v.Elements = append(v.Elements, aas.Element{IDShort: v.names.add(name.String())})
+		v.Elements, v.Fields = append(v.Elements, aas.Element{IDShort: v.names.add(name.String())}), append(v.Fields, name.String())
 		m.elements++
 	}
 	element.IDShort = v.Elements[i].IDShort

@@ -11,12 +11,14 @@ import (
 	"log"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
 	"gateway/aas"
 	"gateway/connectors"
 	"gateway/connectors/httpclient"
+	"gateway/internal/health"
 	"gateway/internal/spec"
 )
 
@@ -28,15 +30,19 @@ var ServerSink = spec.Describe(spec.About{
 }, newServerSink)
 
 type serverSettings struct {
-	Listen string      `setting:"listen,neutral" default:"127.0.0.1:8081" doc:"The address to serve at. 0.0.0.0:8081 opens it to the network."`
-	ID     string      `setting:"id,neutral" doc:"The shell's id. By default it is urn:gateway:NAME."`
-	Token  spec.Secret `setting:"token" doc:"A bearer token that clients must send."`
-	Cert   spec.File   `setting:"cert,neutral" doc:"A PEM file of a certificate, to serve HTTPS."`
-	Key    spec.File   `setting:"key,neutral" doc:"A PEM file of that certificate's key."`
+	Listen  string      `setting:"listen,neutral" default:"127.0.0.1:8081" doc:"The address to serve at. 0.0.0.0:8081 opens it to the network."`
+	ID      string      `setting:"id,neutral" doc:"The shell's id. By default it is urn:gateway:NAME."`
+	Token   spec.Secret `setting:"token" doc:"A bearer token that clients must send."`
+	Origins []string    `setting:"origins,neutral" doc:"The web pages that may read it from a browser, such as http://viewer:3000."`
+	Cert    spec.File   `setting:"cert,neutral" doc:"A PEM file of a certificate, to serve HTTPS."`
+	Key     spec.File   `setting:"key,neutral" doc:"A PEM file of that certificate's key."`
 }
 
 type serverSink struct {
 	listen, token string
+	origins       []string
+	health        health.Reporter
+	keeper        *keeper
 	tls           *tls.Config
 	mirror        *mirror
 	twins         *aas.Server
@@ -52,6 +58,7 @@ func newServerSink(settings *serverSettings, env connectors.Env) (connectors.Sin
 	name := cmp.Or(env.Gateway, "gateway")
 	shell := &aas.Shell{ID: cmp.Or(settings.ID, "urn:gateway:"+name), IDShort: idShort(name)}
 	s := &serverSink{listen: settings.Listen, token: token, tls: config, mirror: newMirror(shell), twins: aas.NewServer(shell), stop: func() {}}
+	s.origins, s.health, s.keeper = settings.Origins, env.Health, newKeeper(env, s.mirror, s.twins)
 	s.twins.ReadOnly = true
 	return s, errors.Join(tokenErr, tlsErr)
 }
@@ -64,6 +71,7 @@ func (s *serverSink) Connect(ctx context.Context) error {
 	if len(s.tls.Certificates) > 0 {
 		listener = tls.NewListener(listener, s.tls)
 	}
+	s.keeper.restore()
 	server := &http.Server{
 		Handler: s, ReadTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: time.Minute,
 		ErrorLog: log.New(io.Discard, "", 0),
@@ -74,10 +82,19 @@ func (s *serverSink) Connect(ctx context.Context) error {
 }
 
 func (s *serverSink) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Vary", "Origin")
+	if origin := r.Header.Get("Origin"); slices.Contains(s.origins, origin) {
+		w.Header().Set("Access-Control-Allow-Origin", origin)
+		if r.Method == http.MethodOptions {
+			w.Header().Set("Access-Control-Allow-Headers", "Authorization, Content-Type")
+			w.WriteHeader(http.StatusNoContent)
+			return
+		}
+	}
 	given := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
 	if s.token != "" && subtle.ConstantTimeCompare([]byte(given), []byte(s.token)) != 1 {
 		w.Header().Set("WWW-Authenticate", "Bearer")
-		w.WriteHeader(http.StatusUnauthorized)
+		aas.Refuse(w, http.StatusUnauthorized, "this server needs its bearer token")
 		return
 	}
 	s.twins.ServeHTTP(w, r)
@@ -90,7 +107,14 @@ func (s *serverSink) Write(_ context.Context, outputs []connectors.Output) (conn
 			s.mirror.show(&outputs[i], &plans[i])
 		}
 	})
+	s.keeper.changed()
+	if s.mirror.displaced > 0 {
+		s.health.Warn("too many keys", "only the latest %d keys are served, and %d have made room; reduce the keys that reach this sink", maxSubmodels, s.mirror.displaced)
+	}
 	return outcome(plans), nil
 }
 
-func (s *serverSink) Close() { s.stop() }
+func (s *serverSink) Close() {
+	s.stop()
+	s.keeper.flush()
+}

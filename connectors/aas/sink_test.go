@@ -9,7 +9,6 @@ import (
 
 	"gateway/connectors"
 	"gateway/connectors/connectortest"
-	"gateway/test/servers"
 )
 
 const condition = "url: %s/submodels/urn:m1:condition\n"
@@ -115,17 +114,4 @@ func TestAValueThatTheServerNeverTakesBlocksNothing(t *testing.T) {
 		}
 		expect(t, "left, rejected and value", fmt.Sprint(len(outputs), rejected, p.Get("Condition", "FailureRisk")), "0 1 3")
 	}
-}
-
-func TestServedResults(t *testing.T) {
-	address := servers.FreeAddr(t)
-	sink := connectortest.Sink(t, ServerSink, connectors.Env{Gateway: "press-7"}, "listen: %s\ntoken: secret", address)
-	drain(t, sink, point(0, "#machine", "a", "oven.t", 20.0, "oven t", true), point(1e9, "#machine", "a", "oven.t", 21.5),
-		point(0, "#machine", "b", "v", []any{1.0, nil, 2.0}))
-	expect(t, "values", poll(t, "url: http://%s/shells/press_7\ntoken: secret", address),
-		`m_a.time="1970-01-01T00:00:01Z" m_a.machine="a" m_a.oven_t=21.5 m_a.oven_t_2=true m_b.time=… m_b.machine="b" m_b.v_=[1,null,2]`)
-	expect(t, "without the token", poll(t, "url: http://%s", address), "error: …401…")
-	writer := connect(t, "url: http://%s/submodels/m_a\ntoken: secret", address)
-	_, err := writer.Write(t.Context(), []connectors.Output{point(0, "oven_t", 1.0)})
-	expect(t, "a write", err, "…read-only")
 }

@@ -40,7 +40,7 @@ type source struct {
 func newSource(s *sourceSettings, env connectors.Env) (connectors.Source, error) {
 	env.Zone = cmp.Or(env.Zone, time.UTC)
 	server, err := s.server()
-	return &source{s, server, env}, err
+	return &source{s, server, env}, errors.Join(err, connectors.CheckFieldNames(s.Fields.Names()...))
 }
 
 func (s *source) Run(ctx context.Context, intake connectors.Intake) error {
@@ -140,7 +140,7 @@ func (r *reading) add(name string, element *aas.Element) {
 		}
 		return
 	}
-	field := event.NewName(name)
+	field := event.NewName(connectors.FieldName(name))
 	if r.named[field] {
 		r.faults = append(r.faults, connectors.Fault{Reason: "same name", Detail: "two elements are both called " + name + "; give each submodel a source of its own"})
 		return

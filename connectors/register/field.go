@@ -1,19 +1,14 @@
 package register
 
 import (
-	"strings"
-
+	"gateway/connectors"
 	"gateway/internal/event"
 	"gateway/internal/spec"
 )
 
 // FieldPath checks the name of one of a source's `fields`, and returns the path of its settings.
 func FieldPath(name string) (string, error) {
-	path := "fields." + name
-	if strings.EqualFold(name, "time") {
-		return path, spec.Errorf(path, "%q is the time of each event; give this field another name", name)
-	}
-	return path, nil
+	return "fields." + name, connectors.CheckFieldNames(name)
 }
 
 // NewEvent returns an event with room for so many fields, which is stamped when it arrives.

@@ -2,6 +2,9 @@ module gateway
 
 go 1.26.0
 
+// Many OPC UA servers make themselves a certificate with a negative serial number.
+godebug x509negativeserial=1
+
 require (
 	github.com/agnivade/levenshtein v1.2.2
 	github.com/cenkalti/backoff/v5 v5.0.3

@@ -112,7 +112,7 @@ func (s *session) offers(ctx context.Context, variables []visit) ([]connectors.O
 	offers, taken := make([]connectors.Offer, len(types)), map[string]int{}
 	for i, t := range types {
 		v := variables[i]
-		o := connectors.Offer{Path: v.path, Name: strings.Join(v.path, "."), Address: s.address(v.id), Type: t.String(), Writable: t.writable}
+		o := connectors.Offer{Path: v.path, Name: connectors.FieldName(strings.Join(v.path, ".")), Address: s.address(v.id), Type: t.String(), Writable: t.writable}
 		for base := o.Name; taken[o.Name] > 0; {
 			taken[base]++
 			o.Name = base + "_" + strconv.Itoa(taken[base])

@@ -15,8 +15,8 @@ import (
 	"github.com/gopcua/opcua/uasc"
 )
 
-// keyLifetime is how long a channel's keys are asked to last. The library renews them before that.
-var keyLifetime = time.Hour
+// The library's own limit of 65,535 is below a vibration sensor's waveform, and fails the whole answer.
+func init() { ua.MaxVariantArrayLength = 1 << 20 }
 
 // channel is one connection. It is built on the library's secure channel and not
 // on its Client, which trusts any certificate, hides a subscription's keep-alives,
@@ -41,7 +41,7 @@ func (s *server) open(ctx context.Context, config *uasc.Config) (_ *channel, err
 	if c.conn, err = uacp.Dial(dialing, s.url.String()); err != nil {
 		return nil, c.explain(err)
 	}
-	config.RequestTimeout, config.Lifetime = s.Timeout, uint32(keyLifetime.Milliseconds())
+	config.RequestTimeout, config.Lifetime = s.Timeout, uint32(s.keyLifetime.Milliseconds())
 	failures := make(chan error, 1)
 	if c.SecureChannel, err = uasc.NewSecureChannel(s.url.String(), c.conn, config, failures); err != nil {
 		c.conn.Close()
@@ -77,20 +77,31 @@ func call[R ua.Response](ctx context.Context, c *channel, request ua.Request) (R
 	return await[R](ctx, c, request, c.timeout)
 }
 
-func await[R ua.Response](ctx context.Context, c *channel, request ua.Request, timeout time.Duration) (answer R, err error) {
-	// The library's writes have no deadline, and would hang on a server that reads nothing.
-	_ = c.conn.SetWriteDeadline(time.Now().Add(c.timeout + checkEvery))
-	err = c.SendRequestWithTimeout(ctx, request, c.token, timeout, func(response ua.Response) error {
-		var expected bool
-		if answer, expected = response.(R); !expected {
-			return ua.StatusBadUnknownResponse
+// await keeps ctx from the library, which on a cancelled one skips a sequence
+// number. The server would then refuse the last writes, and keep the session.
+func await[R ua.Response](ctx context.Context, c *channel, request ua.Request, timeout time.Duration) (none R, err error) {
+	var answer R
+	done, token := make(chan error, 1), c.token
+	if err = ctx.Err(); err == nil {
+		go func() {
+			done <- c.SendRequestWithTimeout(context.WithoutCancel(ctx), request, token, timeout, func(response ua.Response) error {
+				var expected bool
+				if answer, expected = response.(R); !expected {
+					return ua.StatusBadUnknownResponse
+				}
+				return nil
+			})
+		}()
+		select {
+		case err = <-done:
+		case <-ctx.Done():
+			err = ctx.Err()
 		}
-		return nil
-	})
-	if err != nil {
-		err = c.cause(c.explain(err))
 	}
-	return answer, err
+	if err != nil {
+		return none, c.cause(c.explain(err))
+	}
+	return answer, nil
 }
 
 // cause returns why the connection has ended, if it has, and otherwise err.

@@ -1,6 +1,7 @@
 package opcua
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/rand"
 	"crypto/rsa"
@@ -16,11 +17,11 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
-	"github.com/google/renameio/v2"
-
 	"gateway/connectors"
+	"gateway/internal/durable"
 	"gateway/internal/spec"
 )
 
@@ -112,7 +113,7 @@ func storedIdentity(env connectors.Env) (*identity, error) {
 	both, err := os.ReadFile(path)
 	if errors.Is(err, os.ErrNotExist) {
 		if both, err = makeIdentity(env); err == nil {
-			err = renameio.WriteFile(path, both, 0o600)
+			err = store(path, both)
 		}
 	}
 	if err != nil {
@@ -122,7 +123,23 @@ func storedIdentity(env connectors.Env) (*identity, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s is damaged; delete it to get a new one: %w", path, err)
 	}
-	return id, renameio.WriteFile(id.path, id.certificate.Raw, 0o644)
+	if exported, _ := os.ReadFile(id.path); !bytes.Equal(exported, id.certificate.Raw) {
+		err = store(id.path, id.certificate.Raw)
+	}
+	return id, err
+}
+
+// store gives the file to the folder's owner, so that the daemon can read what `sudo gateway browse` has made.
+func store(path string, content []byte) error {
+	if err := durable.WriteFile(path, content); err != nil || os.Geteuid() != 0 {
+		return err
+	}
+	folder, err := os.Stat(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	owner := folder.Sys().(*syscall.Stat_t)
+	return os.Lchown(path, int(owner.Uid), int(owner.Gid))
 }
 
 // makeIdentity returns a self-signed certificate and its key as PEM. Its dates

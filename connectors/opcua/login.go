@@ -28,6 +28,8 @@ func (s *session) logIn(endpoint *ua.EndpointDescription) error {
 		},
 		EndpointURL: s.server.url.String(), SessionName: cmp.Or(env.Name, "gateway"),
 		ClientNonce: make([]byte, 32), RequestedSessionTimeout: milliseconds(sessionTimeout),
+		// Unless the server is told, a larger answer ends the connection.
+		MaxResponseMessageSize: s.conn.MaxMessageSize(),
 	}
 	rand.Read(request.ClientNonce)
 	if own := s.server.own; secure {

@@ -1,6 +1,8 @@
 package opcua
 
 import (
+	"bytes"
+	"cmp"
 	"crypto/sha1"
 	"fmt"
 	"net"
@@ -29,6 +31,12 @@ func TestSecureServers(t *testing.T) {
 			plc.Start()
 			env := connectors.Env{BoxID: "box", DataDir: t.TempDir()}
 			testTrust(t, plc, env)
+			if name == "node-opcua" {
+				settings := fmt.Sprint(strings.Replace(operator, "n: /Press/Count", "a: /Press/Archive", 1), "fingerprint: ", fingerprintOf(plc.Certificate))
+				expect(t, "a value that is too large", first(t, sourceAt(t, env, plc.URL, settings)), "p=180 !bad status: a at /Press/Archive: Bad…TooLarge…")
+			}
+			testRenewal(t, plc, env)
+			expect(t, "the server complains of a sequence number", strings.Contains(plc.Log(), "Invalid Sequence Number"), "false")
 			testFaults(t, plc, env)
 		})
 	}
@@ -57,6 +65,19 @@ func testTrust(t *testing.T, plc *servers.SecureOPCUA, env connectors.Env) {
 	expect(t, "no login", read("fields: {p: /Press/Pressure}\n"+right), "error: the server demands a login…")
 }
 
+// A channel's keys are renewed every 45 minutes, while a subscription is waiting for its report.
+func testRenewal(t *testing.T, plc *servers.SecureOPCUA, env connectors.Env) {
+	live := sourceAt(t, env, plc.URL, fmt.Sprint(strings.Replace(operator, "n: /Press/Count", "clock: i=2258", 1),
+		"subscribe: true\nevery: 200ms\nfingerprint: ", fingerprintOf(plc.Certificate))).(*source)
+	live.server.keyLifetime = 6 * time.Second
+	var began time.Time
+	err := connectortest.Run(t, live, func(connectors.Message) bool {
+		began = cmp.Or(began, time.Now())
+		return time.Since(began) < live.server.keyLifetime*4/3
+	})
+	expect(t, "past the end of the first keys", err, "<nil>")
+}
+
 func testFaults(t *testing.T, plc *servers.SecureOPCUA, env connectors.Env) {
 	settings := fmt.Sprint(operator, "fingerprint: ", fingerprintOf(plc.Certificate), "\n")
 	sink := connectortest.Sink(t, Sink, env, "url: %s\n%smax_age: 1m", plc.URL, settings)
@@ -75,6 +96,22 @@ func testFaults(t *testing.T, plc *servers.SecureOPCUA, env connectors.Env) {
 	survive("a cut subscription", subscriber, cable.Cut, "p=180 n=7")
 	survive("a restart", subscriber, func() { plc.Kill(); plc.Start() }, "p=180 n=0")
 	<-sink.(connectors.Lasting).Alive().Done()
+}
+
+func TestACertificateWithANegativeSerialNumberIsRead(t *testing.T) {
+	both, err := makeIdentity(connectors.Env{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	certificates, err := parseCertificates(both)
+	if err != nil {
+		t.Fatal(err)
+	}
+	// The serial number follows the version, and its own tag and length.
+	der := certificates[0].Raw
+	der[bytes.Index(der, []byte{0xa0, 3, 2, 1, 2})+7] = 0x80
+	live := sourceAt(t, connectors.Env{}, "opc.tcp://plc", fmt.Sprint(fields("v"), "fingerprint: ", fingerprintOf(der))).(*source)
+	expect(t, "error", live.server.verify(der), "<nil>")
 }
 
 func TestAMuteServerTimesOut(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"time"
 
 	"github.com/gopcua/opcua/ua"
 	"github.com/gopcua/opcua/uapolicy"
@@ -31,13 +32,15 @@ type server struct {
 	trust
 	// own is the gateway's certificate, once it is needed.
 	own *identity
+	// keyLifetime is how long a channel's keys are asked to last. The library renews them before that.
+	keyLifetime time.Duration
 }
 
 func (a *Address) server(env connectors.Env) (*server, error) {
 	address, urlErr := a.ParseURL(a.URL, "opc.tcp")
 	trust, trustErr := a.trust()
 	own, ownErr := configuredIdentity(a.TLS)
-	return &server{Address: a, url: address, env: env, trust: trust, own: own}, errors.Join(urlErr, trustErr, ownErr)
+	return &server{Address: a, url: address, env: env, trust: trust, own: own, keyLifetime: time.Hour}, errors.Join(urlErr, trustErr, ownErr)
 }
 
 func (s *server) connect(ctx context.Context) (*session, error) {

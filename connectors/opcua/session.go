@@ -14,16 +14,20 @@ const (
 	// largestRequest is the most nodes in one request, whatever the server allows.
 	largestRequest = 2500
 	largestBrowse  = 100
+	// fewNodes is a request whose answer, if it is too large, is so because of single values.
+	fewNodes = 64
 	// checkEvery is the longest that a session goes without a request.
 	checkEvery = 5 * time.Second
 	// farewell is how long a server gets to close a session.
 	farewell = time.Second
 )
 
-// tooMuch are the answers to a request that must be split.
-var tooMuch = []ua.StatusCode{
-	ua.StatusBadTooManyOperations, ua.StatusBadRequestTooLarge, ua.StatusBadResponseTooLarge, ua.StatusBadEncodingLimitsExceeded,
-}
+var (
+	// tooLarge are the ways in which servers say that an answer does not fit.
+	tooLarge = []ua.StatusCode{ua.StatusBadResponseTooLarge, ua.StatusBadEncodingLimitsExceeded, ua.StatusBadTCPMessageTooLarge}
+	// tooMuch are the answers to a request that must be split.
+	tooMuch = append([]ua.StatusCode{ua.StatusBadTooManyOperations, ua.StatusBadRequestTooLarge}, tooLarge...)
+)
 
 // session is a connection that is logged in.
 type session struct {
@@ -121,11 +125,19 @@ func values(nodes ...*ua.NodeID) []*ua.ReadValueID {
 }
 
 func (s *session) read(ctx context.Context, reads []*ua.ReadValueID) ([]*ua.DataValue, error) {
-	return inParts(&s.perRead, reads, func(part []*ua.ReadValueID) ([]*ua.DataValue, error) {
-		response, err := call[*ua.ReadResponse](ctx, s.channel, &ua.ReadRequest{NodesToRead: part, TimestampsToReturn: ua.TimestampsToReturnBoth})
-		if err != nil {
-			return nil, err
-		}
+	return inParts(&s.perRead, reads, func(part []*ua.ReadValueID) ([]*ua.DataValue, error) { return s.readPart(ctx, part) })
+}
+
+// readPart singles out a value that is too large for any answer, so that it costs only itself.
+func (s *session) readPart(ctx context.Context, part []*ua.ReadValueID) ([]*ua.DataValue, error) {
+	response, err := call[*ua.ReadResponse](ctx, s.channel, &ua.ReadRequest{NodesToRead: part, TimestampsToReturn: ua.TimestampsToReturnBoth})
+	switch status := statusOf(err); {
+	case err == nil:
 		return response.Results, nil
-	})
+	case !slices.Contains(tooLarge, status), len(part) > fewNodes:
+		return nil, err
+	case len(part) == 1:
+		return []*ua.DataValue{{Status: status}}, nil
+	}
+	return inParts(new((len(part)+1)/2), part, func(half []*ua.ReadValueID) ([]*ua.DataValue, error) { return s.readPart(ctx, half) })
 }

@@ -13,6 +13,7 @@ import (
 	"gateway/connectors"
 	"gateway/internal/event"
 	"gateway/internal/spec"
+	"gateway/internal/suggest"
 )
 
 // Sink describes the `opcua` sink.
@@ -24,7 +25,8 @@ var Sink = spec.Describe(spec.About{
 
 type sinkSettings struct {
 	Address
-	Fields spec.Map[nodeName] `setting:"fields" doc:"At least one field, with the node that it is written to, by id or browse path."`
+	Fields spec.Map[nodeName]    `setting:"fields" doc:"At least one field, with the node that it is written to, by id or browse path."`
+	Safe   spec.Map[event.Value] `setting:"safe" doc:"A value for some of these fields, which is written at start and stop, and in place of a stale command."`
 	connectors.Commands
 }
 
@@ -42,6 +44,8 @@ type target struct {
 	nodeType
 	// problem says why it cannot be written.
 	problem error
+	// safe may be missing, and last is what was written last.
+	safe, last event.Value
 }
 
 type sink struct {
@@ -50,6 +54,9 @@ type sink struct {
 	targets  []target
 	session  *session
 	sought   time.Time
+	// stopping is closed when the sink is to stop, and started says that the safe values were written since it last did.
+	stopping <-chan struct{}
+	started  bool
 }
 
 func newSink(settings *sinkSettings, env connectors.Env) (connectors.Sink, error) {
@@ -60,6 +67,14 @@ func newSink(settings *sinkSettings, env connectors.Env) (connectors.Sink, error
 	}
 	if len(s.targets) == 0 {
 		err = errors.Join(err, spec.Errorf("fields", "fields needs at least one node; `gateway browse URL` lists them"))
+	}
+	names := settings.Fields.Names()
+	for _, safe := range settings.Safe {
+		if i := slices.Index(names, safe.Name); i >= 0 {
+			s.targets[i].safe = safe.Value
+		} else {
+			err = errors.Join(err, spec.Errorf("safe."+safe.Name, "%q is not one of the fields%s", safe.Name, suggest.Hint(safe.Name, names)))
+		}
 	}
 	return s, err
 }
@@ -72,13 +87,52 @@ func (s *sink) Connect(ctx context.Context) (err error) {
 	if s.session, err = s.server.connect(ctx); err != nil {
 		return err
 	}
-	if err = s.findTargets(ctx); err != nil {
+	if err = s.findTargets(ctx); err == nil && !s.started {
+		err = s.makeSafe(ctx, nil)
+	}
+	if err != nil {
 		s.session.close()
+		return err
+	}
+	s.stopping, s.started = ctx.Done(), true
+	return nil
+}
+
+func (s *sink) Close() {
+	select {
+	case <-s.stopping:
+		ctx, cancel := context.WithTimeout(context.Background(), 2*farewell)
+		defer cancel()
+		if err := s.makeSafe(ctx, nil); err != nil {
+			s.server.env.Health.Warn("not safe", "the safe values could not be written: %v", err)
+		}
+		s.started = false
+	default:
+	}
+	s.session.close()
+}
+
+// makeSafe writes all safe values, or those of the nodes that a stale command would have changed.
+// Too late to be obeyed, a command still withdraws the one before it.
+func (s *sink) makeSafe(ctx context.Context, stale *event.Event) error {
+	var safe event.Event
+	for i := range s.targets {
+		t := &s.targets[i]
+		if stale != nil {
+			if wanted := t.slot.Get(stale); wanted.Missing() || event.Equal(wanted, t.last) || event.Equal(t.safe, t.last) {
+				continue
+			}
+		}
+		safe.Add(t.slot.Name, t.safe)
+	}
+	_, faults, err := s.write(ctx, &safe)
+	if len(faults) > 0 {
+		s.server.env.Health.Warn("not safe", "a safe value cannot be written: %s", faults[0].Detail)
+	} else if err == nil && stale == nil {
+		s.server.env.Health.Clear("not safe")
 	}
 	return err
 }
-
-func (s *sink) Close() { s.session.close() }
 
 func (s *sink) findTargets(ctx context.Context) error {
 	s.sought = time.Now()
@@ -132,6 +186,10 @@ func (s *sink) Write(ctx context.Context, outputs []connectors.Output) (outcome 
 	for i := range outputs {
 		if s.commands.DropStale(&outputs[i], &outcome, s.server.env.Health) {
 			outcome.Done++
+			if err := s.makeSafe(ctx, &outputs[i].Event); err != nil {
+				s.started = false // the next connection makes up for it
+				return outcome, err
+			}
 			continue
 		}
 		written, faults, err := s.write(ctx, &outputs[i].Event)
@@ -176,7 +234,7 @@ func (s *sink) write(ctx context.Context, e *event.Event) (written bool, faults 
 	for i, status := range results {
 		switch {
 		case !isBad(status):
-			written = true
+			written, targets[i].last = true, targets[i].slot.Get(e)
 		case slices.Contains(passing, status&codeBits):
 			err = errors.New(targets[i].fault("", describe(status)).Detail)
 		default:

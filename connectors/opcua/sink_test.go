@@ -1,10 +1,13 @@
 package opcua
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"testing"
 	"time"
 
+	"gateway/connectors"
 	"gateway/connectors/connectortest"
 	"gateway/internal/event"
 	"gateway/test/servers"
@@ -31,4 +34,41 @@ func TestWriting(t *testing.T) {
 		stored = append(stored, plc.Value("ns=2;s="+name))
 	}
 	expect(t, "values", fmt.Sprint(stored), "[0.5 -7 true 2.5 2001-09-09 01:46:40+00:00 [1 255] 3]")
+
+	testSafeValues(t, plc)
+}
+
+func testSafeValues(t *testing.T, plc *servers.OPCUA) {
+	settings := fmt.Sprintf("url: %s\n%smax_age: 1m\nsafe: ", plc.URL, fields("on", "n"))
+	_, err := Sink.BuildFromYAML(settings+"{off: true}", "", connectors.Env{})
+	expect(t, "a mistyped field", err, `"off" is not one of the fields…`)
+	sink, err := Sink.BuildFromYAML(settings+"{on: false}", "", connectors.Env{})
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	connect := func() {
+		if err = cmp.Or(err, sink.Connect(ctx)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	command := func(on bool, waited time.Duration) {
+		output := point(time.Now().UnixNano(), "on", on, "n", waited.Hours())
+		output.Waited = waited
+		connectortest.Drain(t, sink, output)
+	}
+	for _, c := range []struct {
+		after string
+		act   func()
+		want  string
+	}{
+		{"the start", connect, "false -7"},
+		{"a command", func() { command(true, 0) }, "true 0"},
+		{"a new connection", func() { sink.Close(); connect() }, "true 0"},
+		{"the same command, stale", func() { command(true, time.Hour) }, "true 0"},
+		{"another command, stale", func() { command(false, time.Hour) }, "false 0"},
+		{"a stale command to go on", func() { command(true, time.Hour) }, "false 0"},
+		{"the stop", func() { command(true, 0); stop(); sink.Close() }, "false 0"},
+	} {
+		c.act()
+		expect(t, "after "+c.after, fmt.Sprint(plc.Value("ns=2;s=on"), plc.Value("ns=2;s=n")), c.want)
+	}
 }

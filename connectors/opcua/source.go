@@ -46,7 +46,7 @@ func newSource(s *sourceSettings, env connectors.Env) (connectors.Source, error)
 	if !s.Subscribe && (s.Sampling != 0 || s.Queue != 0 || s.Deadband != 0) {
 		err = errors.Join(err, spec.Errorf("subscribe", "sampling, queue and deadband need `subscribe: true`"))
 	}
-	return &source{sourceSettings: s, server: server, newest: event.NoTime}, err
+	return &source{sourceSettings: s, server: server, newest: event.NoTime}, errors.Join(err, connectors.CheckFieldNames(s.Fields.Names()...))
 }
 
 func (s *source) Run(ctx context.Context, intake connectors.Intake) error {

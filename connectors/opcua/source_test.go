@@ -12,6 +12,7 @@ import (
 
 	"gateway/connectors"
 	"gateway/connectors/connectortest"
+	"gateway/internal/event"
 	"gateway/test/servers"
 )
 
@@ -57,6 +58,7 @@ func TestReading(t *testing.T) {
 		variable("a", "Double", "NaN"), variable("b", "Double", 4), variable("real", "Float", 0.1), variable("big", "UInt64", uint64(1<<53+1)),
 		variable("on", "Boolean", true), variable("lot", "String", "007"), variable("at", "DateTime", newYear), variable("label", "LocalizedText", "Press"),
 		variable("zones", "Int16", []int{1, -2}), variable("bytes", "Byte", []int{1, 2}), broken, doubtful,
+		variable("wave", "Byte", make([]int, 70_000)),
 	}})
 	for settings, want := range map[string]string{
 		fields("a", "b"): "b=4 !invalid value: a at ns=2;s=a: it reads NaN",
@@ -65,6 +67,7 @@ func TestReading(t *testing.T) {
 		"fields: {x: 'nsu=" + servers.OPCUANamespace + ";s=b', y: /b, z: 'Objects/2:b'}": "x=4 y=4 z=4",
 		"fields: {x: /b, y: /labbel, z: 'nsu=urn:gateway:tset;i=1'}":                     `x=4 !unknown node: y at /labbel: …did you mean "label"? !unknown node: …did you mean "urn:gateway:test"?`,
 		"fields: {x: /b, y: i=2256}":                                                     "x=4 !unsupported type: …",
+		fields("wave", "b"):                                                              "wave=[0,0,…,0] b=4",
 		fields("nope"):                                                                   "error: nope at ns=2;s=nope: BadNodeIDUnknown…",
 	} {
 		for _, mode := range []string{"", "\nsubscribe: true\nevery: 50ms"} {
@@ -128,32 +131,53 @@ func TestSourceTimestamps(t *testing.T) {
 	}
 }
 
-func TestASilentSubscriptionIsNoticed(t *testing.T) {
+func TestADeadSubscriptionIsNoticedAndRebuilt(t *testing.T) {
 	t.Parallel()
 	plc := servers.StartOPCUA(t, servers.OPCUAOptions{Nodes: []servers.Node{variable("v", "Double", 1)}})
-	live := sourceAt(t, connectors.Env{}, plc.URL, fields("v")+"subscribe: true\nevery: 50ms").(*source)
-	session, err := live.server.connect(t.Context())
-	if err != nil {
-		t.Fatal(err)
+	for want, kill := range map[string]func(){
+		"the subscription has gone silent…":                  plc.MuteSubscriptions,
+		"the subscription no longer reports changes: v at …": plc.BlindSubscriptions,
+	} {
+		plc.Set("ns=2;s=v", 1)
+		live := sourceAt(t, connectors.Env{}, plc.URL, fields("v")+"subscribe: true\nevery: 50ms").(*source)
+		session, err := live.server.connect(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		subscription, err := newSubscription(t.Context(), newTable(live, session))
+		if err != nil {
+			t.Fatal(err)
+		}
+		// Only the waits for the failure are cut short, so that a busy machine still connects.
+		subscription.audit.every = time.Millisecond
+		if strings.Contains(want, "silent") {
+			live.Timeout = 2 * time.Second
+		}
+		err = connectortest.Run(t, liveFunc(subscription.run), func(connectors.Message) bool {
+			kill()
+			plc.Set("ns=2;s=v", 2)
+			return true
+		})
+		session.close()
+		expect(t, "error", err, want)
+		live.Timeout = time.Minute
+		expect(t, "the next connection", first(t, live), "v=2")
 	}
-	defer session.close()
-	subscription, err := newSubscription(t.Context(), newTable(live, session))
-	if err != nil {
-		t.Fatal(err)
+}
+
+func TestChangesWithinTheDeadbandAreNotMissed(t *testing.T) {
+	for _, c := range []struct {
+		now      event.Value
+		deadband float64
+		want     bool
+	}{{event.Float(1), 0, false}, {event.Float(3), 0, true}, {event.Float(3), 2, false}, {event.Float(3.5), 2, true}, {event.Value{}, 0, false}} {
+		expect(t, fmt.Sprint(c), isChange(event.Float(1), c.now, c.deadband), fmt.Sprint(c.want))
 	}
-	live.Timeout = time.Second
-	// The session stays sound, and only the reports stop.
-	var deleted error
-	err = connectortest.Run(t, liveFunc(subscription.run), func(connectors.Message) bool {
-		_, deleted = call[*ua.DeleteSubscriptionsResponse](t.Context(), session.channel, &ua.DeleteSubscriptionsRequest{SubscriptionIDs: []uint32{subscription.id}})
-		return true
-	})
-	expect(t, "errors", fmt.Sprint(deleted, err), "<nil> the subscription has …")
 }
 
 func TestALostReportIsNoticed(t *testing.T) {
 	s := subscription{received: 4}
-	err := s.take(&ua.NotificationMessage{SequenceNumber: 7, NotificationData: []*ua.ExtensionObject{{}}}, nil)
+	err := s.take(&ua.NotificationMessage{SequenceNumber: 7, NotificationData: []*ua.ExtensionObject{{}}})
 	expect(t, "error", err, "2 reports of the subscription were lost")
 }
 
@@ -165,6 +189,7 @@ func TestMistakenSettings(t *testing.T) {
 	for settings, want := range map[string]string{
 		"fields: {a: Press.Pressure}":                             "…write a node like…",
 		"fields: {a: 'ns=2;i=x'}":                                 "…write a node like…",
+		"fields: {time: i=1}":                                     "…another name",
 		"fields: {}":                                              "…at least one node…",
 		"fields: {a: i=1}\ndeadband: 1":                           "…need `subscribe: true`",
 		"fields: {a: i=1}\nfingerprint: 12:34":                    "…64 hex digits…",

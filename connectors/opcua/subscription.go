@@ -15,9 +15,11 @@ import (
 	"gateway/internal/event"
 )
 
-// The most changes in one report, and the least time for which the server keeps a subscription that is not asked.
 const (
-	largestReport        = 20_000
+	// largestReport is the most changes in one report, and mostGathered in those that are taken together.
+	largestReport = 20_000
+	mostGathered  = 200_000
+	// subscriptionLifetime is the least time for which the server keeps a subscription that is not asked.
 	subscriptionLifetime = time.Minute
 )
 
@@ -31,6 +33,9 @@ type subscription struct {
 	received uint32
 	// handles are the nodes by their handle, less one.
 	handles []*node
+	// changes are those of reports that more are to follow.
+	changes []*ua.MonitoredItemNotification
+	audit   audit
 }
 
 func newSubscription(ctx context.Context, t *table) (*subscription, error) {
@@ -47,6 +52,7 @@ func newSubscription(ctx context.Context, t *table) (*subscription, error) {
 		table: t, id: created.SubscriptionID, sampling: cmp.Or(t.source.Sampling, every),
 		pulse: duration(created.RevisedPublishingInterval * (float64(created.RevisedMaxKeepAliveCount) + 1)),
 	}
+	s.audit = audit{every: max(t.source.Timeout, 3*s.pulse), since: time.Now()}
 	return s, s.watchMore(ctx)
 }
 
@@ -64,11 +70,22 @@ func (s *subscription) run(ctx context.Context, intake connectors.Intake) error 
 		if done = nil; len(report.NotificationMessage.NotificationData) > 0 {
 			done = append(done, &ua.SubscriptionAcknowledgement{SubscriptionID: s.id, SequenceNumber: report.NotificationMessage.SequenceNumber})
 		}
-		if err := cmp.Or(s.take(report.NotificationMessage, intake), s.watchMore(ctx)); err != nil {
+		if err := s.take(report.NotificationMessage); err != nil {
 			return err
+		}
+		// What the server has split over several reports was sampled together.
+		if report.MoreNotifications && len(s.changes) < mostGathered {
+			continue
+		}
+		if len(s.changes) > 0 {
+			s.deliver(s.changes, intake)
+			s.changes, s.audit.since, s.audit.suspect = nil, time.Now(), false
 		}
 		if !report.MoreNotifications {
 			intake.CaughtUp(s.pulse)
+		}
+		if err := cmp.Or(s.watchMore(ctx), s.checkQuiet(ctx)); err != nil {
+			return err
 		}
 	}
 }
@@ -153,6 +170,7 @@ func (s *subscription) watch(ctx context.Context, nodes []*node, filter *ua.Exte
 	}
 	results, err := s.monitor(ctx, items)
 	for i, result := range results {
+		s.audit.every = max(s.audit.every, 3*duration(result.RevisedSamplingInterval))
 		if nodes[i].status, nodes[i].fault = ua.StatusBadWaitingForInitialData, nil; isBad(result.StatusCode) {
 			nodes[i].update(&ua.DataValue{Status: result.StatusCode})
 			refused = append(refused, nodes[i])
@@ -162,7 +180,7 @@ func (s *subscription) watch(ctx context.Context, nodes []*node, filter *ua.Exte
 }
 
 // take fails after a lost report, since the values held would be stale. A new subscription sends them all.
-func (s *subscription) take(report *ua.NotificationMessage, intake connectors.Intake) error {
+func (s *subscription) take(report *ua.NotificationMessage) error {
 	if len(report.NotificationData) == 0 {
 		return nil
 	}
@@ -173,7 +191,7 @@ func (s *subscription) take(report *ua.NotificationMessage, intake connectors.In
 	for _, data := range report.NotificationData {
 		switch content := data.Value.(type) {
 		case *ua.DataChangeNotification:
-			s.deliver(content.MonitoredItems, intake)
+			s.changes = append(s.changes, content.MonitoredItems...)
 		case *ua.StatusChangeNotification:
 			return errors.New("the server has ended the subscription: " + describe(content.Status))
 		}

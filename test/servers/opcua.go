@@ -111,6 +111,12 @@ func (s *OPCUA) Value(id string) any {
 	return s.call("get", Node{ID: id})
 }
 
+// MuteSubscriptions makes the present subscriptions send nothing, while all else works.
+func (s *OPCUA) MuteSubscriptions() { s.call("mute", Node{}) }
+
+// BlindSubscriptions makes the present subscriptions miss every change, while their keep-alives go on.
+func (s *OPCUA) BlindSubscriptions() { s.call("blind", Node{}) }
+
 func (s *OPCUA) call(action string, node Node) any {
 	s.t.Helper()
 	conn, err := net.Dial("tcp", s.control)

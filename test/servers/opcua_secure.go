@@ -43,7 +43,7 @@ func NewSecureAsyncua(t testing.TB) *SecureOPCUA {
 	return newSecureOPCUA(t, "asyncua", python, "server.py", secureAsyncuaScript)
 }
 
-// NewSecureNodeOPCUA returns a stopped node-opcua server.
+// NewSecureNodeOPCUA returns a stopped node-opcua server. Its /Press/Archive is too large for one message.
 func NewSecureNodeOPCUA(t testing.TB) *SecureOPCUA {
 	t.Helper()
 	const install = "npm install --prefix $" + prefixVariable + " node-opcua@2.182.2"

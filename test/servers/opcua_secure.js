@@ -35,6 +35,8 @@ async function serve() {
   for (const [browseName, value, dataType] of [["Pressure", 180, "Double"], ["Count", 0, "Int16"]]) {
     own.addVariable({ componentOf: press, nodeId: `s=${browseName}`, browseName, dataType }).setValueFromSource({ dataType, value });
   }
+  const archive = { dataType: "ByteString", arrayType: ua.VariantArrayType.Array, value: Array(40).fill(Buffer.alloc(1 << 19)) };
+  own.addVariable({ componentOf: press, browseName: "Archive", dataType: "ByteString", valueRank: 1 }).setValueFromSource(archive);
   await server.start();
 }
 

@@ -68,6 +68,14 @@ async def limit_reads(server: Server, limit: int) -> None:
     service.read = limited_read
 
 
+def break_subscriptions(server: Server, how: str) -> None:
+    for subscription in server.iserver.subscription_service.subscriptions.values():
+        if how == "mute":
+            subscription.has_published_results = lambda: False
+        else:
+            subscription.monitored_item_srv.delete_all_monitored_items()
+
+
 async def serve(url: str, control: str, namespace: str, options_path: str) -> None:
     options = json.loads(Path(options_path).read_bytes())
     server = Server()
@@ -87,6 +95,8 @@ async def serve(url: str, control: str, namespace: str, options_path: str) -> No
             result = None
             if request["action"] == "set":
                 await set_value(server, request["node"])
+            elif request["action"] != "get":
+                break_subscriptions(server, request["action"])
             else:
                 result = await server.get_node(request["node"]["id"]).read_value()
             writer.write(json.dumps(result, default=str).encode() + b"\n")

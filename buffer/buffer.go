@@ -27,6 +27,8 @@ type Buffer struct {
 	dir  string
 	lock *os.File
 	id   string
+	// format is that of the files which are written.
+	format byte
 	// rotate makes the next commit begin a new file.
 	rotate     bool
 	newestSize int64
@@ -49,7 +51,7 @@ type Buffer struct {
 
 // Open locks a data folder, creating it if need be, and finds its last commit.
 func Open(dir string) (*Buffer, error) {
-	b := &Buffer{SegmentSize: LargestSegment, dir: dir, rotate: true, changed: make(chan struct{}), index: index{streams: map[string]stream{}}}
+	b := &Buffer{SegmentSize: LargestSegment, dir: dir, format: Format, rotate: true, changed: make(chan struct{}), index: index{streams: map[string]stream{}}}
 	err := b.openFolder()
 	if err == nil {
 		err = b.findLastCommit()

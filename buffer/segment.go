@@ -12,6 +12,19 @@ import (
 // Format is the version of all that is stored. A release that changes it still reads the earlier ones.
 const Format = 1
 
+// oldestWritten is the oldest format that can still be written. A release that raises Format keeps
+// writing the one before on request, or no appliance would keep it as an update.
+const oldestWritten = 1
+
+// WriteAtMost keeps the buffer readable by an earlier release, which knows no newer format. Call it before any commit.
+func (b *Buffer) WriteAtMost(format int) error {
+	if format < oldestWritten {
+		return fmt.Errorf("this gateway cannot write the buffer's format %d, which the one before it needs; update to a version in between first", format)
+	}
+	b.format = byte(min(format, Format))
+	return nil
+}
+
 // The bucket that holds a file's format sorts before every commit.
 var (
 	aboutBucket = []byte{0}
@@ -66,7 +79,7 @@ func (b *Buffer) write(next index, records []record) (db *bolt.DB, size int64, e
 func (b *Buffer) put(tx *bolt.Tx, records []record) error {
 	tx.Cursor().Bucket().FillPercent = 1
 	if b.rotate {
-		if err := putBucket(tx, aboutBucket, []record{{formatKey, sealed(formatKey, []byte{Format})}}); err != nil {
+		if err := putBucket(tx, aboutBucket, []record{{formatKey, sealed(formatKey, []byte{b.format})}}); err != nil {
 			return err
 		}
 	}

@@ -28,6 +28,8 @@ type Config struct {
 	Sources   []*Source
 	Pipelines []*Pipeline
 	Sinks     []*Sink
+	// SetsListen says that web.listen is written, and not the default.
+	SetsListen bool
 
 	secrets  []string
 	mistakes []spec.Mistake

@@ -79,6 +79,9 @@ func (l *loader) load(root *spec.Node) {
 	var document Document
 	l.add(spec.Decode(root, l.dir, &document)...)
 	l.General = document.General
+	if web := root.Child("web"); web != nil {
+		l.SetsListen = web.Child("listen") != nil
+	}
 	l.takeBoxName(root)
 	for _, entry := range document.Sources {
 		if l.Offline {

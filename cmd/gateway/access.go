@@ -49,26 +49,30 @@ func passwordCommand() *cobra.Command {
 	})
 }
 
-func askPassword(cmd *cobra.Command) (string, error) {
+// askSecret asks at the terminal, or reads one line from standard input.
+func askSecret(cmd *cobra.Command, prompt string) (string, error) {
 	terminal := int(os.Stdin.Fd())
 	if !term.IsTerminal(terminal) {
 		lines := bufio.NewScanner(cmd.InOrStdin())
 		lines.Scan()
 		return lines.Text(), lines.Err()
 	}
-	var answers [2]string
-	for i, prompt := range []string{"New password: ", "Once more: "} {
-		fmt.Fprint(cmd.ErrOrStderr(), prompt)
-		answer, err := term.ReadPassword(terminal)
-		if fmt.Fprintln(cmd.ErrOrStderr()); err != nil {
-			return "", err
-		}
-		answers[i] = string(answer)
+	fmt.Fprint(cmd.ErrOrStderr(), prompt)
+	defer fmt.Fprintln(cmd.ErrOrStderr())
+	answer, err := term.ReadPassword(terminal)
+	return string(answer), err
+}
+
+func askPassword(cmd *cobra.Command) (string, error) {
+	password, err := askSecret(cmd, "New password: ")
+	if err != nil || !term.IsTerminal(int(os.Stdin.Fd())) {
+		return password, err
 	}
-	if answers[0] != answers[1] {
-		return "", errors.New("the two differ, so the password is unchanged")
+	again, err := askSecret(cmd, "Once more: ")
+	if err == nil && again != password {
+		err = errors.New("the two differ, so the password is unchanged")
 	}
-	return answers[0], nil
+	return password, err
 }
 
 func tokenCommand() *cobra.Command {

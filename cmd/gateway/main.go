@@ -63,6 +63,7 @@ func rootCommand() *cobra.Command {
 		discardCommand(),
 		passwordCommand(),
 		tokenCommand(),
+		updateCommand(),
 		schemaCommand(),
 		versionCommand(),
 	)

@@ -35,6 +35,7 @@ func runCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVarP(&options.ConfigPath, "config", "c", defaultConfig, "the configuration `FILE`")
 	cmd.Flags().StringVar(&options.DataDir, "data", defaultData, "the `DIR` that holds the buffer and all state")
+	cmd.Flags().StringVar(&options.Listen, "listen", "", "the page's `ADDRESS`, unless the configuration has web.listen")
 	cmd.Flags().BoolVarP(&verbose, "verbose", "v", false, "log more")
 	return cmd
 }

@@ -15,6 +15,7 @@ import (
 	"net"
 	"os"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"golang.org/x/text/unicode/norm"
@@ -27,6 +28,9 @@ const (
 	// FormatVariable, during a trial, holds the newest format of the buffer that the other slot reads.
 	FormatVariable = "GATEWAY_BUFFER_FORMAT"
 )
+
+// LargestUpdate is more than a slot holds.
+const LargestUpdate = 400 << 20
 
 // ErrAbsent is the answer on any other machine.
 var ErrAbsent = errors.New("this gateway does not run on the appliance image, so update it the way it was installed")
@@ -102,6 +106,12 @@ type Answer struct {
 
 // Present reports whether this is an appliance.
 func Present() bool { return os.Getenv(SocketVariable) != "" }
+
+// FormatLimit returns the newest format of the buffer that may be written, or 0 for any.
+func FormatLimit() int {
+	format, _ := strconv.Atoi(os.Getenv(FormatVariable))
+	return format
+}
 
 // Current returns what the box runs, and how the last update went.
 func Current(ctx context.Context) (State, error) { return Ask(ctx, Request{}) }

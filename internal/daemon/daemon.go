@@ -10,10 +10,12 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
 	"gateway/config"
+	"gateway/internal/appliance"
 	"gateway/internal/catalog"
 	"gateway/internal/engine"
 	"gateway/internal/health"
@@ -28,7 +30,9 @@ type Options struct {
 	ConfigPath, DataDir string
 	// MayBeMissing makes a file that does not exist an empty configuration, as on a new box.
 	MayBeMissing bool
-	Log          *slog.Logger
+	// Listen, if set, is the page's address unless the configuration gives one.
+	Listen string
+	Log    *slog.Logger
 	// Console takes what is meant for the person who starts the gateway: the file's mistakes, and the set-up code.
 	Console io.Writer
 	// Invite, if set, gets a link that opens the page logged in, in place of the set-up code.
@@ -83,6 +87,7 @@ func Run(ctx context.Context, options Options) error {
 	defer d.page.close()
 	d.page.listen(d.webSettings())
 	d.page.greet()
+	defer d.showLife()()
 	return d.serve()
 }
 
@@ -140,7 +145,7 @@ func (d *daemon) apply(ctx context.Context, cfg *config.Config) (err error) {
 	e, _ := d.Engine()
 	if e != nil {
 		err = e.Apply(ctx, cfg)
-	} else if e, err = engine.Open(cfg, engine.Options{DataDir: d.DataDir, Log: d.Log}); err == nil {
+	} else if e, err = engine.Open(cfg, engine.Options{DataDir: d.DataDir, Log: d.Log, Format: appliance.FormatLimit()}); err == nil {
 		go func() { d.stopped <- e.Run(d.ctx) }()
 	}
 	if err != nil {
@@ -198,14 +203,26 @@ func (d *daemon) webSettings() config.Web {
 	running := d.running
 	d.mu.Unlock()
 	if running != nil {
-		return running.Web
+		return d.webOf(running)
 	}
 	file, _ := d.store.Read()
 	for _, text := range [][]byte{file, d.store.Latest()} {
 		if cfg, err := d.store.Parse(text); err == nil && cfg.Web.Listen != "" {
-			return cfg.Web
+			return d.webOf(cfg)
 		}
 	}
 	defaults, _ := d.store.Parse(nil)
-	return defaults.Web
+	return d.webOf(defaults)
+}
+
+func (d *daemon) webOf(cfg *config.Config) config.Web {
+	settings := cfg.Web
+	if d.Listen != "" && !cfg.SetsListen {
+		settings.Listen = config.Address(d.Listen)
+	}
+	if appliance.Present() {
+		// The box takes this name only once it has been told.
+		settings.Hosts = append(slices.Clip(settings.Hosts), appliance.Hostname(string(cfg.Name))+".local")
+	}
+	return settings
 }

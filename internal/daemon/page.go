@@ -3,6 +3,7 @@ package daemon
 import (
 	"fmt"
 	"reflect"
+	"sync/atomic"
 
 	"gateway/config"
 	"gateway/internal/catalog"
@@ -16,6 +17,13 @@ type page struct {
 	server   *web.Server
 	wanted   config.Web
 	listener *web.Listener
+	// shown is the listener as other goroutines may see it.
+	shown atomic.Pointer[shown]
+}
+
+type shown struct {
+	listen config.Address
+	*web.Listener
 }
 
 func newPage(d *daemon, logs *web.Logs) *page {
@@ -45,6 +53,7 @@ func (p *page) listen(settings config.Web) {
 		}
 	}
 	p.listener = listener
+	p.shown.Store(&shown{settings.Listen, listener})
 	if err := advertise(d.DataDir, web.Client{Address: listener.Address, Token: p.server.Access.LocalToken()}); err != nil {
 		d.Log.Warn("`gateway status` will not find this gateway", "cause", err)
 	}

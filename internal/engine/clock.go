@@ -26,6 +26,8 @@ type clock struct {
 	// patience is how long a sink that could deliver waits for the clock to be set.
 	patience time.Duration
 	started  time.Time
+	// guessed is the time to which systemd sets, at boot, a clock that is earlier.
+	guessed int64
 	// uptime and elapsed are what they were when the process started.
 	uptime, elapsed time.Duration
 }
@@ -40,13 +42,18 @@ var (
 
 func newClock() *clock {
 	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // without it, each start counts as a new boot
-	return &clock{boot: string(boot), patience: 10 * time.Minute, started: time.Now(), uptime: uptime()}
+	c := &clock{boot: string(boot), patience: 10 * time.Minute, started: time.Now(), uptime: uptime()}
+	if epoch, err := os.Stat("/usr/lib/clock-epoch"); err == nil {
+		c.guessed = epoch.ModTime().UnixNano()
+	}
+	return c
 }
 
 func (c *clock) now() moment {
 	now := time.Now()
 	m := moment{wall: now.UnixNano() + c.step.Load(), elapsed: c.elapsed + now.Sub(c.started)}
-	if m.wall < plausible {
+	// A clock that has only run on from systemd's guess puts the boot before that.
+	if booted := m.wall - int64(c.uptime+now.Sub(c.started)); m.wall < plausible || booted <= c.guessed {
 		m.wall = provisional + int64(m.elapsed)
 	}
 	return m

@@ -35,6 +35,8 @@ var ErrStopped = errors.New("the gateway is stopping")
 type Options struct {
 	DataDir string
 	Log     *slog.Logger
+	// Format, unless 0, is the newest format of the buffer that may be written.
+	Format int
 
 	// clock stands in for the box's in tests.
 	clock *clock
@@ -92,6 +94,9 @@ func Open(cfg *config.Config, options Options) (*Engine, error) {
 	var err error
 	if e.buffer, err = buffer.Open(options.DataDir); err != nil {
 		return nil, err
+	}
+	if err := e.buffer.WriteAtMost(cmp.Or(options.Format, buffer.Format)); err != nil {
+		return nil, errors.Join(err, e.buffer.Close())
 	}
 	e.boxID, e.dataDir = e.buffer.ID(), options.DataDir
 	e.plant = e.assemble(cfg)
@@ -253,6 +258,9 @@ func (e *Engine) settle() error {
 	e.process()
 	return e.commit()
 }
+
+// Alive returns once the engine has come round to its next piece of work, as it does also while paused.
+func (e *Engine) Alive(ctx context.Context) error { return e.call(ctx, func() {}) }
 
 // call runs work on the goroutine of Run, and waits for it.
 func (e *Engine) call(ctx context.Context, work func()) error {

@@ -53,10 +53,13 @@ func (s *Server) certificate(settings config.Web, names []string) (tls.Certifica
 		pair, err = tls.LoadX509KeyPair(path, path)
 	}
 	if err == nil {
-		s.Log.Info("the page has a certificate of its own, so browsers will ask", "sha256", fmt.Sprintf("%x", sha256.Sum256(pair.Certificate[0])))
+		s.Log.Info("the page has a certificate of its own, so browsers will ask", "sha256", Fingerprint(pair.Certificate[0]))
 	}
 	return pair, err
 }
+
+// Fingerprint is the SHA-256 by which browsers show a certificate.
+func Fingerprint(certificate []byte) string { return fmt.Sprintf("%x", sha256.Sum256(certificate)) }
 
 func makeCertificate(path string, names []string) error {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)

@@ -94,8 +94,12 @@ func (c Client) Do(ctx context.Context, method, path string, in, out any) error 
 		return err
 	}
 	defer response.Body.Close()
+	return readAnswer(response, out)
+}
+
+func readAnswer(response *http.Response, out any) error {
 	if response.StatusCode != http.StatusOK {
-		refusal := problem{Error: fmt.Sprintf("%s answers %s", c.Address, response.Status)}
+		refusal := problem{Error: fmt.Sprintf("%s answers %s", response.Request.URL.Host, response.Status)}
 		_ = json.NewDecoder(response.Body).Decode(&refusal) // without a reason, the status stands
 		return failure{response.StatusCode, refusal.Error}
 	}

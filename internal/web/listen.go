@@ -27,8 +27,10 @@ const (
 type Listener struct {
 	// Address is where commands on the box reach it, over HTTP, and URL where a browser does.
 	Address, URL string
-	server       *http.Server
-	socket       net.Listener
+	// Fingerprint is that of the certificate, if HTTPS is spoken.
+	Fingerprint string
+	server      *http.Server
+	socket      net.Listener
 }
 
 // Listen starts serving. Unless the address is a loopback one, it speaks HTTPS there as well.
@@ -48,7 +50,7 @@ func (s *Server) Listen(settings config.Web) (*Listener, error) {
 			return nil, errors.Join(err, socket.Close())
 		}
 		socket = newDualListener(socket, &tls.Config{Certificates: []tls.Certificate{certificate}})
-		l.URL = "https://" + address.String()
+		l.URL, l.Fingerprint = "https://"+address.String(), Fingerprint(certificate.Certificate[0])
 	}
 	if address.IP.IsUnspecified() {
 		name, _ := os.Hostname()

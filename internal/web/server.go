@@ -61,6 +61,9 @@ func (s *Server) routes() map[string]http.Handler {
 		"POST /api/resend":  s.amend((*engine.Engine).Resend),
 		"POST /api/discard": s.amend((*engine.Engine).Discard),
 
+		"GET /api/update": endpoint(currentSystem),
+		"PUT /api/update": endpoint(s.installUpdate),
+
 		"POST /api/logout":          endpoint(s.logOut),
 		"PUT /api/password":         endpoint(s.changePassword),
 		"GET /api/tokens":           endpoint(s.tokens),

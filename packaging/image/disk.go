@@ -1,0 +1,160 @@
+package image
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"gateway/packaging/disk"
+	"gateway/packaging/tool"
+)
+
+// Board is what a disk is made to boot on.
+type Board string
+
+// The boards.
+const (
+	UEFI Board = "uefi"
+	// RaspberryPi is the Pi 3 and 4. Its system is that of any arm64 box.
+	RaspberryPi Board = "rpi"
+)
+
+const (
+	sector   = 512
+	mebibyte = 1 << 20
+)
+
+type partition struct {
+	name, kind string
+	size       int64
+}
+
+// partitions are in the order of package disk.
+var partitions = []partition{
+	{"GATEWAY", "EBD0A0A2-B9E5-4433-87C0-68B6B72699C7", 288 * mebibyte},
+	{"BOOT", "uefi", 64 * mebibyte},
+	{"choice", "8DA63339-0007-60C0-C436-083AC8230908", mebibyte},
+	{"slot-a", "linux", disk.SlotSize},
+	{"slot-b", "linux", disk.SlotSize},
+	{"data", "linux", 128 * mebibyte},
+}
+
+func offsetOf(number int) int64 {
+	offset := int64(disk.DropOffset)
+	for _, p := range partitions[:number-1] {
+		offset += p.size
+	}
+	return offset
+}
+
+// WriteDisk makes a disk image, with what Pack wrote in its first slot.
+func (s *System) WriteDisk(path string, board Board, packed string) error {
+	boot, err := s.bootFiles(board)
+	if err != nil {
+		return err
+	}
+	readme := filepath.Join(s.spareDir, "README.txt")
+	image, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	defer image.Close()
+	table := "label: gpt\n"
+	for i, p := range partitions {
+		table += fmt.Sprintf("start=%d, size=%d, name=%s, type=%s\n", offsetOf(i+1)/sector, p.size/sector, p.name, p.kind)
+	}
+	if err := errors.Join(image.Truncate(offsetOf(len(partitions)+1)+mebibyte), tool.Feed(table, "sfdisk", "--quiet", "--no-tell-kernel", path)); err != nil {
+		return err
+	}
+	_, err = image.WriteAt(disk.State{Good: disk.A, Fresh: true}.Bytes(), offsetOf(disk.Choice))
+	err = errors.Join(err, extract("boot/README.txt", readme), fillFAT(path, disk.Drop, readme), fillFAT(path, disk.Boot, boot...), fillSlot(image, packed))
+	if board == RaspberryPi {
+		err = errors.Join(err, showBootInMBR(image))
+	}
+	return errors.Join(err, image.Close())
+}
+
+func extract(name, path string) error {
+	content, err := files.ReadFile(name)
+	return errors.Join(err, put(path, content, 0o644))
+}
+
+// bootFiles returns the files and folders of the Boot partition.
+func (s *System) bootFiles(board Board) ([]string, error) {
+	spare := func(name string) string { return filepath.Join(s.spareDir, name) }
+	if err := s.unpackSpare("grub-efi-" + s.arch + "-unsigned"); err != nil {
+		return nil, err
+	}
+	platform, suffix := "x86_64", "x64"
+	if s.arch == "arm64" {
+		platform, suffix = "arm64", "aa64"
+	}
+	paths := []string{spare("EFI")}
+	err := errors.Join(extract("boot/grub.cfg", spare("EFI/debian/grub.cfg")),
+		copyFile(spare("usr/lib/grub/"+platform+"-efi/monolithic/grub"+suffix+".efi"), spare("EFI/BOOT/BOOT"+strings.ToUpper(suffix)+".EFI")))
+	if board != RaspberryPi {
+		return paths, err
+	}
+	err = errors.Join(err, s.unpackSpare("raspi-firmware"), s.unpackSpare("u-boot-rpi"), extract("boot/config.txt", spare("config.txt")))
+	for _, pattern := range []string{
+		"config.txt", "trees/*", "usr/lib/u-boot/rpi_arm64/u-boot.bin", "usr/lib/raspi-firmware/bootcode.bin", "usr/lib/raspi-firmware/overlays",
+		"usr/lib/raspi-firmware/start.elf", "usr/lib/raspi-firmware/start4.elf", "usr/lib/raspi-firmware/fixup.dat", "usr/lib/raspi-firmware/fixup4.dat",
+	} {
+		matches := glob(spare(pattern))
+		if paths = append(paths, matches...); matches == nil {
+			err = errors.Join(err, fmt.Errorf("the packages for the Raspberry Pi have no %s", pattern))
+		}
+	}
+	return paths, err
+}
+
+func fillFAT(image string, number int, paths ...string) error {
+	p, offset := partitions[number-1], offsetOf(number)
+	start := strconv.FormatInt(offset/sector, 10)
+	// FAT32 needs 65,525 clusters, which the small partition has only with the smallest.
+	sectorsInCluster := "8"
+	if number == disk.Boot {
+		sectorsInCluster = "1"
+	}
+	err := tool.Run("mkfs.fat", "-F", "32", "-s", sectorsInCluster, "-n", p.name, "-h", start, "--offset", start, image, strconv.FormatInt(p.size>>10, 10))
+	if err != nil {
+		return err
+	}
+	return tool.Run("mcopy", append(append([]string{"-s", "-i", fmt.Sprint(image, "@@", offset)}, paths...), "::")...)
+}
+
+func fillSlot(image *os.File, packed string) error {
+	system, err := os.Open(packed)
+	if err != nil {
+		return err
+	}
+	defer system.Close()
+	size, err := io.Copy(io.NewOffsetWriter(image, offsetOf(disk.SlotA)), system)
+	if size > disk.SlotSize {
+		return fmt.Errorf("the system has %d bytes, which does not fit a slot", size)
+	}
+	return err
+}
+
+// showBootInMBR lists the Boot partition in the old kind of table too, which is all that the Pi 3's ROM reads.
+func showBootInMBR(image *os.File) error {
+	const tableOffset, fat32, protective = 446, 0x0c, 0xee
+	type entry struct {
+		Active      byte
+		First       [3]byte
+		Kind        byte
+		Last        [3]byte
+		Start, Size uint32
+	}
+	byLBA := [3]byte{0xfe, 0xff, 0xff}
+	start := uint32(offsetOf(disk.Boot) / sector)
+	return binary.Write(io.NewOffsetWriter(image, tableOffset), binary.LittleEndian, []entry{
+		{0x80, byLBA, fat32, byLBA, start, uint32(partitions[disk.Boot-1].size / sector)},
+		{0, byLBA, protective, byLBA, 1, start - 1},
+	})
+}

@@ -189,7 +189,7 @@ func announce(path string, limit int64) error {
 
 // Checksums writes SHA256SUMS, for this version's files.
 func (r Release) Checksums() error {
-	paths, err := filepath.Glob(filepath.Join(r.Out, "gateway[-_]"+r.Version+"[-_]*"))
+	paths, err := filepath.Glob(filepath.Join(r.Out, `gateway[_\-]`+r.Version+`[_\-]*`))
 	var sums strings.Builder
 	for _, path := range paths {
 		file, err := os.Open(path)

@@ -58,6 +58,7 @@ func TestMistakesInSettings(t *testing.T) {
 		"file: exports/keras3_two_inputs.h5, inputs: a":       `choose one of ["life" "risk"]`,
 		"file: exports/table_text_labels.onnx, class: fial":   `did you mean "fail"`,
 		"file: exports/keras3_inferred_input.h5, raw: true":   "choose one by its position",
+		"file: corpus, inputs: a":                             "is a folder",
 		"file: corpus/README.md, inputs: a":                   "not a Keras or ONNX model",
 		"file: corpus/refuse_three_class/model.h5, class: 3 ": `no class "3"`,
 	} {

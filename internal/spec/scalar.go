@@ -71,6 +71,9 @@ func ReadFile(path string) (File, error) {
 		}
 		return File{}, fmt.Errorf("there is no file %s%s", path, hint)
 	}
+	if err == nil && info.IsDir() {
+		return File{}, fmt.Errorf("%s is a folder, and a file is needed", path)
+	}
 	if err == nil && info.Size() > MaxFileSize {
 		return File{}, fmt.Errorf("%s is larger than %d MB", path, MaxFileSize>>20)
 	}

@@ -126,14 +126,14 @@ func Try(build func()) (err error) {
 // Spend accounts for memory that is about to be allocated, and refuses past the limit.
 func (g *Graph) Spend(count, bytesEach int) {
 	if g.bytes += int64(count) * int64(bytesEach); g.bytes > maxBytes {
-		Refuse("%w: loading it takes more than %d MB; use fewer weights or a shorter sequence", ErrTooLarge, maxBytes>>20)
+		Refuse("%w: loading it takes more than %d MB; use fewer weights, smaller trees or a shorter sequence", ErrTooLarge, maxBytes>>20)
 	}
 }
 
-// reserve refuses before a constant is calculated that there will be no room for.
-func (g *Graph) reserve(size int) {
-	g.Spend(size, 4)
-	g.Spend(-size, 4)
+// Reserve refuses before something is worked out that there will be no room for.
+func (g *Graph) Reserve(count, bytesEach int) {
+	g.Spend(count, bytesEach)
+	g.Spend(-count, bytesEach)
 }
 
 func (g *Graph) spendWork(count, each int) {
@@ -246,7 +246,7 @@ func (g *Graph) List(ints ...int) *Value {
 
 // Indices returns the constant 0, 1, … n-1.
 func (g *Graph) Indices(n int) *Value {
-	g.reserve(Size([]int{n}))
+	g.Reserve(Size([]int{n}), 4)
 	data := make([]float32, n)
 	for i := range data {
 		data[i] = float32(i)
@@ -287,7 +287,7 @@ func (g *Graph) add(op operation, t Type, shape []int, known bounds, inputs ...*
 		constant = constant && in.IsConstant()
 	}
 	if constant || size == 0 {
-		g.reserve(size)
+		g.Reserve(size, 4)
 		return g.Constant(t, fold(n, size), shape...)
 	}
 	for _, in := range inputs {

@@ -38,7 +38,7 @@ func (g *Graph) pick(shape []int, sources []*Value, locate func(index []int) (so
 	size, t := Size(shape), sources[0].Type
 	g.spendWork(size, len(shape))
 	if !slices.ContainsFunc(sources, func(v *Value) bool { return !v.IsConstant() }) {
-		g.reserve(size)
+		g.Reserve(size, 4)
 		data := make([]float32, 0, size)
 		eachIndex(shape, func(index []int) {
 			source, at := locate(index)

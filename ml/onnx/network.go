@@ -10,7 +10,7 @@ import (
 func networkOperators() map[string]operator {
 	table := map[string]operator{
 		"MatMul": one(func(n *node) value { return n.MatMul(n.in(0), n.in(1)) }),
-		"Gemm":   one(gemm), "Einsum": one(einsum),
+		"Gemm":   one(gemm), "Einsum": one(einsum), "Attention": one(attention),
 		"Dropout": one(func(n *node) value {
 			refuseUnless(!n.given(2) || n.in(2).Scalar() == 0, "training mode")
 			return n.in(0)

@@ -190,7 +190,7 @@ func (im *importer) openLength(name string, rank int) int {
 		im.usedSteps = true
 		return im.Steps
 	case im.Features == 0 || im.batchAxis == noBatch:
-		graph.Refuse("the input %q leaves its number of features open: export the model with a fixed one", name)
+		graph.Refuse("the input %q leaves its number of features open: name them in the step's `inputs`, or export the model with a fixed number", name)
 	}
 	return im.Features
 }

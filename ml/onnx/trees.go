@@ -90,7 +90,10 @@ func branchMode(f field) int8 {
 // readTrees reads the older operators, in which the leaves' attributes start with prefix.
 // Each leaf scores for the result that ids names.
 func (n *node) readTrees(prefix string, ids []int32, scores []float32, results int) *trees {
-	treeIDs, nodeIDs, features := n.idList("nodes_treeids"), n.idList("nodes_nodeids"), n.idList("nodes_featureids")
+	const leastBytesPerNode = 96
+	treeIDs := n.idList("nodes_treeids")
+	n.Reserve(len(treeIDs), leastBytesPerNode)
+	nodeIDs, features := n.idList("nodes_nodeids"), n.idList("nodes_featureids")
 	yes, no, missing := n.idList("nodes_truenodeids"), n.idList("nodes_falsenodeids"), n.idList("nodes_missing_value_tracks_true")
 	modes, thresholds := collect(n.Graph, n.attributes["nodes_modes"].fields(attributeTexts), 1, branchMode), n.floatList("nodes_values")
 	requireLengths(len(treeIDs), len(nodeIDs), len(features), len(yes), len(no), len(modes), len(thresholds))

@@ -59,6 +59,10 @@ GRAPHS: dict[str, tuple[int, tuple[int, ...], str, str]] = {
         s = Constant<value_floats = [1., 2., 3., 4.]>() t = Constant<value_floats = [0.5, 2.]>()
         a = GroupNormalization<num_groups = 2>(x, s, s) b = RMSNormalization(x, t) c = Softsign(x)
         d = Mean(a, b, c) e = Tan(c) y = Add(d, e)""", ""),
+    "attention": (23, (3, 4), """
+        t = Tanh(x) a = Attention<q_num_heads = 2, kv_num_heads = 2, is_causal = 1>(x, t, x)
+        heads = Constant<value_ints = [1, 2, 3, 2]>() h = Reshape(a, heads) allowed = Constant<value = bool[3, 3] {1, 0, 1, 0, 1, 1, 1, 1, 0}>()
+        b = Attention<scale = 0.25>(h, h, h, allowed) bias = Cast<to = 1>(allowed) y = Attention(b, h, h, bias)""", ""),
     "windows": (19, (7, 2), """
         t = Transpose<perm = [0, 2, 1]>(x) k = Constant<value = float[1, 2, 2] {1, -2, 0.5, 1}>() p = Constant<value_ints = [0, 0, 2, 0, 0, -1]>()
         a = Conv<auto_pad = "SAME_LOWER">(t, k) b = AveragePool<kernel_shape = [4], auto_pad = "SAME_UPPER">(t)

@@ -142,7 +142,7 @@ func (d *dialer) attempt(ctx context.Context, l login, pingEvery time.Duration, 
 		return nil, err
 	}
 	alive, fail := context.WithCancelCause(ctx)
-	c := &connection{wire: newWire(conn, socket, d.Timeout, pingEvery, fail), ctx: alive}
+	c := &connection{wire: newWire(conn, socket, l, pingEvery, fail), ctx: alive}
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 	if err := handshake(c, l); err != nil {
 		c.close()

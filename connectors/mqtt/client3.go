@@ -18,20 +18,14 @@ type client3 struct {
 }
 
 func connect3(c *connection, l login) error {
-	const version311 = 4
 	options := paho.NewClientOptions().
 		AddBroker("tcp://" + c.wire.RemoteAddr().String()).
 		SetCustomOpenConnectionFn(func(*url.URL, paho.ClientOptions) (net.Conn, error) { return c.wire, nil }).
-		SetProtocolVersion(version311).SetClientID(l.clientID).SetUsername(l.username).SetPassword(l.password).
+		SetProtocolVersion(level311).SetClientID(l.clientID).SetUsername(l.username).SetPassword(l.password).
 		SetCleanSession(l.clean()).SetKeepAlive(keepAlive * time.Second).SetConnectTimeout(l.timeout).
-		SetAutoReconnect(false).SetAutoAckDisabled(true).SetStore(noStore{}).
+		SetAutoReconnect(false).SetStore(noStore{}).
 		SetLogger(slog.New(slog.DiscardHandler)).
-		SetConnectionLostHandler(func(_ paho.Client, err error) { c.wire.fail(err) }).
-		SetDefaultPublishHandler(func(_ paho.Client, m paho.Message) {
-			if l.receive != nil {
-				l.receive(inbound{topic: m.Topic(), payload: m.Payload(), id: m.MessageID(), duplicate: m.Duplicate(), retained: m.Retained()})
-			}
-		})
+		SetConnectionLostHandler(func(_ paho.Client, err error) { c.wire.fail(err) })
 	if l.will != nil {
 		options.SetBinaryWill(l.will.Topic, l.will.Payload, 1, l.will.Retained)
 	}

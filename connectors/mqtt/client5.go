@@ -36,17 +36,11 @@ type client5 struct {
 }
 
 func connect5(c *connection, l login) error {
-	v5 := &client5{session: &directSession{state.NewInMemory(), l.receive}, conn: &packetConn{Conn: c.wire}}
+	v5 := &client5{session: state.NewInMemory(), conn: &packetConn{Conn: c.wire}}
 	v5.paho = paho.NewClient(paho.ClientConfig{
 		Conn: v5.conn, Session: v5.session, PingHandler: idlePinger{paho.NewDefaultPinger()}, PacketTimeout: l.timeout,
 		OnClientError:      c.wire.fail,
 		OnServerDisconnect: func(d *paho.Disconnect) { c.wire.fail(disconnected(d)) },
-		OnPublishReceived: []func(paho.PublishReceived) (bool, error){func(r paho.PublishReceived) (bool, error) {
-			if l.receive != nil {
-				l.receive(inbound{topic: r.Packet.Topic, payload: r.Packet.Payload, retained: r.Packet.Retain})
-			}
-			return true, nil
-		}},
 	})
 	request := &paho.Connect{
 		ClientID: l.clientID, KeepAlive: keepAlive, CleanStart: l.clean(),
@@ -61,7 +55,7 @@ func connect5(c *connection, l login) error {
 	}
 	answer, err := v5.paho.Connect(c.ctx, request)
 	switch {
-	case c.wire.oldBroker.Load() || answer != nil && answer.ReasonCode == unsupportedVersion:
+	case c.wire.level.Load() == level311 || answer != nil && answer.ReasonCode == unsupportedVersion:
 		return errNoVersion5
 	case answer != nil && (answer.ReasonCode == badLogin || answer.ReasonCode == notAuthorized):
 		return errNotLetIn
@@ -148,21 +142,6 @@ func outcomeOf(answer packets.ControlPacket, topic string) error {
 func (c *client5) disconnect() {
 	_ = c.paho.Disconnect(&paho.Disconnect{}) // the connection is closed either way
 	_ = c.session.Close()
-}
-
-// directSession takes messages at QoS 1 straight from the reading goroutine.
-// The library's manual acknowledgement searches a list for each message, and sends only on a timer.
-type directSession struct {
-	session.SessionManager
-	receive func(inbound)
-}
-
-func (s *directSession) PacketReceived(packet *packets.ControlPacket, others chan<- *packets.Publish) error {
-	if p, ok := packet.Content.(*packets.Publish); ok && p.QoS == 1 && s.receive != nil {
-		s.receive(inbound{topic: p.Topic, payload: p.Payload, id: p.PacketID, duplicate: p.Duplicate, retained: p.Retain})
-		return nil
-	}
-	return s.SessionManager.PacketReceived(packet, others)
 }
 
 // idlePinger leaves pinging to the source and the sink.

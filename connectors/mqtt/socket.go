@@ -42,6 +42,8 @@ func (s *socket) Read(p []byte) (int, error) {
 		deadline := s.deadline
 		if s.gathering {
 			deadline = now.Add(gatherTime)
+		} else {
+			s.quickAck()
 		}
 		_ = s.TCPConn.SetReadDeadline(deadline) // on a closed connection the read fails too
 		n, err := s.TCPConn.Read(p)

@@ -3,6 +3,7 @@ package mqtt
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -10,9 +11,12 @@ import (
 	"io"
 	"net"
 	"os"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/mochi-mqtt/server/v2/packets"
 
 	"gateway/internal/decode"
 )
@@ -27,6 +31,8 @@ const (
 	pongType    = 0xD0
 )
 
+const level311, level5 = 4, 5
+
 const (
 	readBuffer = 64 << 10
 	// maxPacket leaves room for the longest topic and some properties beside a payload that is just too large.
@@ -38,6 +44,7 @@ var pingPacket = []byte{pingType, 0}
 // wire is the connection that either client library speaks over. It does what
 // neither does: it buffers reads, cuts packets that would exhaust the memory,
 // sends many acknowledgements in one write, and tells when a ping is answered.
+// It also takes the messages out, for a decoder that allocates a fifth as much as theirs.
 type wire struct {
 	net.Conn
 	// socket is what lies beneath, unless that is a WebSocket.
@@ -46,16 +53,17 @@ type wire struct {
 	silence time.Duration
 	timeout time.Duration
 	// fail ends the connection for a cause.
-	fail context.CancelCauseFunc
+	fail    context.CancelCauseFunc
+	receive func(inbound)
 
 	// These belong to the library's reading goroutine.
 	in *bufio.Reader
-	// Of the present packet, header and then left bytes are still to be passed on, and skip bytes to be thrown away.
+	// Of the present packet, header and then left bytes are still to be passed on.
 	header     []byte
 	headerRoom [1 + binary.MaxVarintLen32]byte
-	left, skip int
-	// oldBroker says that the CONNACK was too short for MQTT 5.
-	oldBroker atomic.Bool
+	left       int
+	// level is the version of the protocol that the CONNACK was in, once there was one.
+	level atomic.Uint32
 
 	writing sync.Mutex
 	pinging sync.Mutex
@@ -63,8 +71,8 @@ type wire struct {
 	answered []func()
 }
 
-func newWire(conn net.Conn, socket *socket, timeout, pingEvery time.Duration, fail context.CancelCauseFunc) *wire {
-	w := &wire{Conn: conn, socket: socket, silence: timeout + pingEvery, timeout: timeout, fail: fail}
+func newWire(conn net.Conn, socket *socket, l login, pingEvery time.Duration, fail context.CancelCauseFunc) *wire {
+	w := &wire{Conn: conn, socket: socket, silence: l.timeout + pingEvery, timeout: l.timeout, fail: fail, receive: l.receive}
 	w.in = bufio.NewReaderSize(readerFunc(w.fill), readBuffer)
 	return w
 }
@@ -89,9 +97,9 @@ func (w *wire) fill(p []byte) (int, error) {
 
 var errClosed = errors.New("the broker closed the connection")
 
-// Read passes on the broker's packets.
+// Read passes on the broker's packets, except for messages.
 func (w *wire) Read(p []byte) (int, error) {
-	if len(w.header) == 0 && w.left == 0 {
+	for len(w.header) == 0 && w.left == 0 {
 		if err := w.nextPacket(); err != nil {
 			return 0, err
 		}
@@ -107,9 +115,6 @@ func (w *wire) Read(p []byte) (int, error) {
 }
 
 func (w *wire) nextPacket() error {
-	if _, err := w.in.Discard(w.skip); err != nil {
-		return err
-	}
 	first, err := w.in.ReadByte()
 	if err != nil {
 		return err
@@ -118,17 +123,40 @@ func (w *wire) nextPacket() error {
 	if err != nil {
 		return err
 	}
-	if length >= 1<<28 || length > maxPacket && first&typeMask != publishType {
+	switch {
+	case first&typeMask == publishType && length < 1<<28 && w.level.Load() != 0:
+		return w.takeMessage(first, int(length))
+	case length > maxPacket:
 		return errors.New("the server does not speak MQTT")
-	}
-	w.left = min(int(length), maxPacket)
-	w.skip = int(length) - w.left
-	w.header = binary.AppendUvarint(append(w.headerRoom[:0], first), uint64(w.left))
-	switch first {
-	case connackType:
-		w.oldBroker.Store(length == 2)
-	case pongType:
+	case first == connackType && length == 2:
+		w.level.Store(level311)
+	case first == connackType:
+		w.level.Store(level5)
+	case first == pongType:
 		w.pong()
+	}
+	w.header, w.left = binary.AppendUvarint(append(w.headerRoom[:0], first), length), int(length)
+	return nil
+}
+
+func (w *wire) takeMessage(first byte, length int) error {
+	body := make([]byte, min(length, maxPacket))
+	if _, err := io.ReadFull(w.in, body); err != nil {
+		return err
+	}
+	if _, err := w.in.Discard(length - len(body)); err != nil {
+		return err
+	}
+	p := packets.Packet{ProtocolVersion: byte(w.level.Load())}
+	if err := cmp.Or(p.FixedHeader.Decode(first), p.PublishDecode(body)); err != nil {
+		return fmt.Errorf("the broker sent a message that is not valid MQTT: %w", err)
+	}
+	if p.FixedHeader.Qos > 1 {
+		return errors.New("the broker sends at QoS 2, as another program with this client id has asked; choose another client_id")
+	}
+	if w.receive != nil {
+		// A topic that is remembered must not keep its payload in memory.
+		w.receive(inbound{topic: strings.Clone(p.TopicName), payload: p.Payload, id: p.PacketID, duplicate: p.FixedHeader.Dup, retained: p.FixedHeader.Retain})
 	}
 	return nil
 }
@@ -155,20 +183,16 @@ func (w *wire) send(p []byte) error {
 // ping acknowledges the given packets and sends a ping after them. Its answer
 // shows that the broker has dealt with all that was sent before; then answered is called.
 func (w *wire) ping(acknowledged []uint16, answered func()) error {
-	packets := make([]byte, 0, 4*len(acknowledged)+len(pingPacket))
+	out := make([]byte, 0, 4*len(acknowledged)+len(pingPacket))
 	for _, id := range acknowledged {
-		packets = binary.BigEndian.AppendUint16(append(packets, pubackType, 2), id)
+		out = binary.BigEndian.AppendUint16(append(out, pubackType, 2), id)
 	}
 	w.writing.Lock()
 	defer w.writing.Unlock()
 	w.pinging.Lock()
 	w.answered = append(w.answered, answered)
 	w.pinging.Unlock()
-	err := w.send(append(packets, pingPacket...))
-	if len(acknowledged) > 0 && w.socket != nil {
-		w.socket.quickAck()
-	}
-	return err
+	return w.send(append(out, pingPacket...))
 }
 
 // mayGather says whether reading may wait a little for more to arrive.

@@ -80,6 +80,7 @@ type builder struct {
 	events, values int // of this message so far
 
 	event event.Event
+	order fieldOrder
 	// stamp numbers the events. Fields stamped shared belong to the envelope of several.
 	stamp, shared      uint64
 	timeText, dateText []byte
@@ -165,6 +166,7 @@ func (b *builder) begin() {
 	b.stamp++
 	b.shared = b.stamp
 	b.event.Reset(event.NoTime)
+	b.order.present = b.order.present[:0]
 	b.previous, b.timeText, b.dateText, b.asides = &b.first, b.timeText[:0], b.dateText[:0], b.asides[:0]
 	for _, field := range b.topic.fields {
 		b.tag(field.column, field.text)
@@ -177,6 +179,7 @@ func (b *builder) put(c *column, value event.Value) {
 	case value.Missing():
 	case c.stamp != b.stamp && c.stamp != b.shared:
 		c.stamp, c.index = b.stamp, len(b.event.Fields)
+		b.order.present = append(b.order.present, c)
 		// Filling it in place saves a copy for each field.
 		b.event.Fields = append(b.event.Fields, event.Field{})
 		field := &b.event.Fields[c.index]

@@ -112,6 +112,7 @@ func (d *Decoder) finishObject(text []byte) error {
 	case d.leaves == 0:
 		return nil
 	}
+	d.order.steady(&d.event)
 	return d.emit()
 }
 

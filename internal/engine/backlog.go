@@ -12,8 +12,8 @@ import (
 // One Write of a sink gets at most so many events, or so many values.
 const (
 	writeEvents = 5000
-	writeValues = 50_000
-	readBytes   = 256 << 10
+	writeValues = 20_000
+	readBytes   = 128 << 10
 )
 
 // backlog turns a sink's stream back into events. It belongs to the sink's goroutine.

@@ -14,7 +14,7 @@ const (
 	commitEvery       = time.Second
 	urgentCommitEvery = 15 * time.Millisecond
 	// commitBytes of outputs are committed without waiting, which bounds memory.
-	commitBytes = 512 << 10
+	commitBytes = 256 << 10
 	// journalFactor times a snapshot's size may be journalled before the next one, which bounds the time to recover.
 	journalFactor = 4
 )

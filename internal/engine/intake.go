@@ -12,8 +12,8 @@ import (
 
 // The intake wakes the engine at a batch, and makes sources wait at the limit.
 const (
-	batchInputs, limitInputs = 512, 8192
-	batchBytes, limitBytes   = 256 << 10, 4 << 20
+	batchInputs, limitInputs = 512, 2048
+	batchBytes, limitBytes   = 256 << 10, 1 << 20
 )
 
 type inputKind uint8

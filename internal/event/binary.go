@@ -13,13 +13,16 @@ const decimal = 16
 
 var scales = [...]float64{1, 1e2, 1e4, 1e6}
 
-func saveDecimal(w *codec.Writer, bits uint64) bool {
+// scaled returns f times scale, if that is a whole number of at most 15 digits from which f comes back exactly.
+func scaled(f, scale float64) (n int64, exact bool) {
+	rounded := math.RoundToEven(f * scale)
+	n = int64(rounded)
+	return n, math.Abs(rounded) < 1<<48 && math.Float64bits(float64(n)/scale) == math.Float64bits(f)
+}
+
+func saveDecimal(w *codec.Writer, f float64) bool {
 	for i, scale := range scales {
-		scaled := math.RoundToEven(math.Float64frombits(bits) * scale)
-		if math.Abs(scaled) >= 1<<48 {
-			break
-		}
-		if n := int64(scaled); math.Float64bits(float64(n)/scale) == bits {
+		if n, exact := scaled(f, scale); exact {
 			w.Byte(decimal + byte(i))
 			w.Int(n)
 			return true
@@ -30,7 +33,7 @@ func saveDecimal(w *codec.Writer, bits uint64) bool {
 
 // Save writes the value for storage.
 func (v Value) Save(w *codec.Writer) {
-	if v.kind == KindFloat && saveDecimal(w, v.bits) {
+	if v.kind == KindFloat && saveDecimal(w, math.Float64frombits(v.bits)) {
 		return
 	}
 	w.Byte(byte(v.kind))

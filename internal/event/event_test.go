@@ -114,3 +114,13 @@ func TestSlotFollowsAFieldThatMoves(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func TestDecimalsAreSpelledAsShortAsTheyCanBe(t *testing.T) {
+	random := rand.New(rand.NewPCG(2, 2))
+	for range 50_000 {
+		f := float64(random.Int64()>>random.IntN(63)) / math.Pow10(random.IntN(7)) * float64(1-2*random.IntN(2))
+		if got, want := Float(f).String(), strconv.FormatFloat(f, 'f', -1, 64); got != want && f != 0 {
+			t.Fatalf("got %s, want %s", got, want)
+		}
+	}
+}

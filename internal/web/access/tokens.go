@@ -6,11 +6,12 @@ import (
 	"regexp"
 	"slices"
 	"time"
+	"unicode/utf8"
 )
 
 const mostTokens = 100
 
-var tokenName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_. -]{0,59}$`)
+var tokenName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_. -]*$`)
 
 // Token lets a program use the API.
 type Token struct {
@@ -43,7 +44,7 @@ func (k *Keeper) CreateToken(name string, readOnly bool) (Token, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	switch {
-	case !tokenName.MatchString(name):
+	case !tokenName.MatchString(name) || utf8.RuneCountInString(name) > 60:
 		return Token{}, Refusal("name the token with up to 60 letters, digits, dots, dashes and underscores")
 	case k.tokenIndex(name) >= 0:
 		return Token{}, Refusal(fmt.Sprintf("there already is a token called %q", name))

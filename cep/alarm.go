@@ -96,6 +96,15 @@ func (a *alarm) take(k *spellKey, e *event.Event) {
 	}
 }
 
+// Alarms yields the keys whose alarm is on.
+func (a *alarm) Alarms(yield func(processing.Alarm) bool) {
+	for k := range a.keys.All() {
+		if k.State.met && !yield(processing.Alarm{Name: a.as.Name, Key: k.Fields, Since: k.State.since}) {
+			return
+		}
+	}
+}
+
 // Tick ends the waits of quiet keys.
 func (a *alarm) Tick() {
 	for k := a.due(); k != nil; k = a.due() {

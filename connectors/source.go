@@ -41,6 +41,12 @@ type Live interface {
 	Run(ctx context.Context, intake Intake) error
 }
 
+// Sampler is a Live source whose Run would leave traces at the other end.
+type Sampler interface {
+	// Sample is Run for a look at the data, which disturbs no source that runs.
+	Sample(ctx context.Context, intake Intake) error
+}
+
 // Intake is the engine's end of a connection. It is safe for concurrent use.
 type Intake interface {
 	// Connected says that the source is up. It comes before the first message.

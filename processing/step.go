@@ -129,6 +129,19 @@ type Held struct {
 	Events int `json:"events"`
 }
 
+// Alarming is a step that knows which of its alarms are on.
+type Alarming interface {
+	Alarms(yield func(Alarm) bool)
+}
+
+// Alarm is an alarm that is on for one key.
+type Alarm struct {
+	Name event.Name
+	Key  []event.Field
+	// Since is the event time at which its condition began to hold, or 0 if a restart has forgotten that.
+	Since int64
+}
+
 // Side is a second input of a step.
 type Side struct {
 	// Setting is the setting that names the stream, for error messages.

@@ -94,6 +94,7 @@ func (e *Engine) change(cfg *config.Config) error {
 		return err
 	}
 	e.flow.Resume()
+	e.flow.KeepRecent(old.flow)
 	for _, s := range next.sources {
 		e.flow.Source(s.name).Down = !s.connected.Load()
 	}

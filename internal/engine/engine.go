@@ -119,6 +119,7 @@ func (e *Engine) Run(ctx context.Context) error {
 	defer close(e.stopped)
 	e.lastTick = e.clock.now().elapsed
 	e.suspects = openSuspects(e.dataDir)
+	e.flow.KeepRecent(nil)
 	e.review()
 	e.start()
 	timer := time.NewTimer(0)

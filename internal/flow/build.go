@@ -43,7 +43,7 @@ const (
 
 // Build makes the steps and wires them. The flow is usable only if cfg.Err is nil afterwards.
 func Build(cfg *config.Config, options Options) *Flow {
-	b := builder{Flow: &Flow{ledger: options.Ledger}, Options: options, cfg: cfg, streams: map[string]*stream{}, byName: map[string]*pipeline{}}
+	b := builder{Flow: &Flow{ledger: options.Ledger, streams: map[string]*stream{}}, Options: options, cfg: cfg, byName: map[string]*pipeline{}}
 	for _, source := range cfg.Sources {
 		b.addSource(source)
 	}
@@ -76,9 +76,8 @@ func Build(cfg *config.Config, options Options) *Flow {
 type builder struct {
 	*Flow
 	Options
-	cfg     *config.Config
-	streams map[string]*stream
-	byName  map[string]*pipeline
+	cfg    *config.Config
+	byName map[string]*pipeline
 }
 
 func (b *builder) addSource(configured *config.Source) {

@@ -17,6 +17,7 @@ type Flow struct {
 	Sources []*Source
 
 	ledger    *ledger.Ledger
+	streams   map[string]*stream
 	pipelines []*pipeline // each after all that feed it
 	stages    []*stage    // likewise
 	timelines []*timeline
@@ -91,6 +92,8 @@ type StepStatus struct {
 	Kind     string
 	// Part is the step's name in the ledger and in warnings.
 	Part string
+	// ID stands for all that the step's state belongs to.
+	ID   string
 	Held *processing.Held
 }
 
@@ -98,7 +101,7 @@ type StepStatus struct {
 func (f *Flow) Steps() []StepStatus {
 	steps := make([]StepStatus, len(f.stages))
 	for i, s := range f.stages {
-		steps[i] = StepStatus{Pipeline: s.pipeline.Name, Kind: s.config.Name, Part: s.part}
+		steps[i] = StepStatus{Pipeline: s.pipeline.Name, Kind: s.config.Name, Part: s.part, ID: s.env.ID}
 		if s.stateful != nil {
 			steps[i].Held = new(s.held())
 		}

@@ -22,6 +22,7 @@ type stage struct {
 	timeline *timeline
 	received *ledger.Counter
 	arrays   processing.Arrays
+	inspect  func(*event.Event)
 	// watches has one for the main input, then one for each side.
 	watches []*watch
 
@@ -60,7 +61,9 @@ func (s *stage) Event(e *event.Event) {
 	if s.muted {
 		return
 	}
-	s.received.N++
+	if s.received.N++; s.inspect != nil {
+		s.inspect(e)
+	}
 	s.arrays.Gather(e)
 	if w := s.watches[0]; w.open() {
 		w.see(e, s.env.Clock)

@@ -21,6 +21,7 @@ type stream struct {
 	receivers []processing.Receiver
 	readers   []reader
 	copy      event.Event
+	recent    *recent
 }
 
 // reader is a pipeline that reads a stream: from its first stage, or from a later one that takes it as a side.
@@ -32,7 +33,9 @@ type reader struct {
 
 // Event gives each receiver a copy that it may change; the last gets the original.
 func (s *stream) Event(e *event.Event) {
-	s.emitted.N++
+	if s.emitted.N++; s.recent != nil {
+		s.recent.offer(e)
+	}
 	for i, receiver := range s.receivers {
 		if i == len(s.receivers)-1 {
 			receiver.Event(e)

@@ -24,7 +24,7 @@ var (
 // spell writes a scalar, in quotes only where it needs them.
 func spell(node *spec.Node, inBraces bool) string {
 	text := node.Written
-	if node.Quoted || !plainShape.MatchString(text) || notPlain.MatchString(text) || inBraces && strings.ContainsAny(text, `,[]{}"'?`) {
+	if node.Quoted || !plainShape.MatchString(text) || notPlain.MatchString(text) || inBraces && strings.ContainsAny(text, `,[]{}"'?:`) {
 		return quote(text)
 	}
 	return text

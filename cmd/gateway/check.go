@@ -3,12 +3,14 @@ package main
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"gateway/config"
 	"gateway/internal/catalog"
 	"gateway/internal/engine"
+	"gateway/internal/remote/agent"
 )
 
 func checkCommand() *cobra.Command {
@@ -25,6 +27,13 @@ func checkCommand() *cobra.Command {
 			}
 			var failures []error
 			for _, path := range paths {
+				if filepath.Base(path) == config.BoxFile {
+					err := agent.CheckSettings(filepath.Dir(path))
+					if failures = append(failures, err); err == nil {
+						fmt.Fprintf(cmd.OutOrStdout(), "%s is fine\n", path)
+					}
+					continue
+				}
 				cfg, err := config.Load(path, config.Options{Catalog: catalog.All})
 				if err == nil {
 					err = engine.Check(cfg)

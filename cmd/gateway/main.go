@@ -64,6 +64,7 @@ func rootCommand() *cobra.Command {
 		passwordCommand(),
 		tokenCommand(),
 		updateCommand(),
+		remoteCommand(),
 		schemaCommand(),
 		versionCommand(),
 	)

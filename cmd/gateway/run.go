@@ -37,6 +37,7 @@ func runCommand() *cobra.Command {
 			signal.Notify(reload, syscall.SIGHUP)
 			options.Log, options.Reload = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level})), reload
 			options.Console, options.MayBeMissing = cmd.ErrOrStderr(), options.ConfigPath == defaultConfig
+			options.Version = version()
 			return daemon.Run(cmd.Context(), options)
 		},
 	}

@@ -28,6 +28,8 @@ const retryEvery = 2 * time.Second
 // Options say what to run.
 type Options struct {
 	ConfigPath, DataDir string
+	// Version is the program's, as the fleet is told.
+	Version string
 	// MayBeMissing makes a file that does not exist an empty configuration, as on a new box.
 	MayBeMissing bool
 	// Listen, if set, is the page's address unless the configuration gives one.
@@ -80,9 +82,11 @@ func Run(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
+	fleet := d.openAgent()
 	if err := d.tryToStart(); err != nil {
 		return err
 	}
+	defer d.runAgent(fleet)()
 	d.page = newPage(d, logs)
 	defer d.page.close()
 	d.page.listen(d.webSettings())

@@ -35,7 +35,13 @@ type Result struct {
 
 // Run runs the test in a folder. A file SOURCE.jsonl or SOURCE.csv stands in for a source that is no recording.
 func Run(ctx context.Context, dir string, catalog config.Catalog) ([]Result, error) {
-	cfg, err := config.Load(filepath.Join(dir, ConfigFile), config.Options{Catalog: catalog, Offline: true})
+	return RunFile(ctx, filepath.Join(dir, ConfigFile), catalog)
+}
+
+// RunFile is Run for a configuration of any name.
+func RunFile(ctx context.Context, path string, catalog config.Catalog) ([]Result, error) {
+	dir := filepath.Dir(path)
+	cfg, err := config.Load(path, config.Options{Catalog: catalog, Offline: true})
 	if err != nil {
 		return nil, err
 	}

@@ -94,7 +94,8 @@ func measure(b *testing.B, g *servers.Gateway, before engine.Status, events int,
 	start := g.Usage()
 	feed()
 	after := g.Await(func(status engine.Status) error {
-		if source := status.Sources[0]; source.Counts[ledger.Emitted] < uint64(events) || status.Sinks[0].Backlog > 0 {
+		// A polled source goes on, and so always has some events under way.
+		if source := status.Sources[0]; source.Counts[ledger.Emitted] < uint64(events)+status.Sinks[0].Backlog {
 			time.Sleep(time.Second / 2) // asking costs the daemon a little
 			return fmt.Errorf("%v, with %d to deliver: %v", source.Counts, status.Sinks[0].Backlog, status.Warnings)
 		}

@@ -17,6 +17,8 @@ import (
 var (
 	variable = regexp.MustCompile(`\$\{(\w+)\}`)
 	fileName = regexp.MustCompile(`[ \[]([\w/-]+)(\.(?:pem|key|h5|keras|js|csv))\b|\$\{file:([\w./-]+)\}`)
+	// The files that name a fleet's broker are run by test/fleet.
+	brokerFile = regexp.MustCompile(`(?m)^url:`)
 	// A piece of a configuration may name the parts that it leaves out.
 	leftOut = regexp.MustCompile(`^there is no (source|sink)`)
 )
@@ -55,6 +57,9 @@ func completed(text string) string {
 func TestConfigurationsPassTheCheck(t *testing.T) {
 	for _, page := range Pages(t, root) {
 		for _, block := range page.Blocks("yaml") {
+			if brokerFile.MatchString(block.Text) {
+				continue
+			}
 			t.Run(block.Place, func(t *testing.T) {
 				for _, match := range variable.FindAllStringSubmatch(block.Text, -1) {
 					t.Setenv(match[1], "value")

@@ -71,9 +71,9 @@ func TestArchitectureShowsThisCode(t *testing.T) {
 }
 
 func TestExampleStep(t *testing.T) {
-	shipped := catalog.Steps
-	t.Cleanup(func() { catalog.Steps = shipped })
-	catalog.Steps = []processing.Kind{Negate}
+	shipped := catalog.All.Steps
+	t.Cleanup(func() { catalog.All.Steps = shipped })
+	catalog.All.Steps = []processing.Kind{Negate}
 	h := flowtest.New(t, flowtest.Pipeline(Negate.Example), flowtest.Options{})
 	h.Feed("in", flowtest.Event(0, "torque", 3))
 	if got, want := h.Lines("out"), []string{`{"time":"1970-01-01T00:00:00Z","torque":-3}`}; !slices.Equal(got, want) {

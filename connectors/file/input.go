@@ -24,10 +24,12 @@ type input struct {
 	file       *os.File
 	path, name string
 	info       os.FileInfo
-	// tail is what lies just before offset.
-	tail         []byte
+	// head is what the file starts with, and tail what lies just before offset.
+	head, tail   []byte
 	offset, size int64
 	changed      time.Time
+	// shrunk is when the file was first found to be only the start of what it was.
+	shrunk time.Time
 	// A replaced file has lost its name to another. A rewritten one no longer holds what was read.
 	replaced, rewritten bool
 }
@@ -67,6 +69,7 @@ func (in *input) Read(into []byte) (int, error) {
 	n, err := in.file.Read(into)
 	if n > 0 {
 		in.offset += int64(n)
+		in.head = append(in.head, into[:min(n, blockSize-len(in.head))]...)
 		in.tail = append(in.tail, into[max(0, n-tailSize):n]...)
 		in.tail = append(in.tail[:0], in.tail[max(0, len(in.tail)-tailSize):]...)
 		in.changed = time.Now()
@@ -80,6 +83,9 @@ func (in *input) look() {
 	if err != nil || !now.Mode().IsRegular() {
 		return // between two files of a rotation, the old one is still read
 	}
+	if in.isBeingSaved(now.Size()) {
+		return
+	}
 	if !os.SameFile(now, in.info) {
 		// Its writer may go on with the old file until the new one is in use.
 		in.replaced = now.Size() > 0
@@ -90,6 +96,25 @@ func (in *input) look() {
 	savedAgain := now.Size() == in.info.Size() && !now.ModTime().Equal(in.info.ModTime())
 	in.rewritten = errors.Is(err, io.EOF) || err == nil && !bytes.Equal(found, in.tail) || savedAgain
 	in.info = now
+}
+
+// isBeingSaved reports whether the file may be on its way to what it was, as while an
+// export is written again. Taken for a new one, it would have its rows read twice.
+func (in *input) isBeingSaved(size int64) bool {
+	if size == 0 || size >= in.offset {
+		in.shrunk = time.Time{}
+		return size < in.offset
+	}
+	if in.shrunk.IsZero() {
+		in.shrunk = time.Now()
+	}
+	file, err := os.Open(in.path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	start, err := io.ReadAll(io.LimitReader(file, int64(len(in.head))))
+	return err == nil && bytes.HasPrefix(in.head, start) && time.Since(in.shrunk) < restAfter
 }
 
 func (in *input) ending() decode.Ending {

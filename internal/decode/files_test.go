@@ -4,15 +4,14 @@ import (
 	"bytes"
 	"encoding/csv"
 	"errors"
-	"flag"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"strings"
 	"testing"
 	"testing/iotest"
 
 	"golang.org/x/text/encoding/unicode"
-	"pgregory.net/rapid"
 )
 
 func expectFiles(t *testing.T, examples map[string]example) {
@@ -149,11 +148,15 @@ func TestGrowingFileGivesWhatTheWholeDoes(t *testing.T) {
 }
 
 func TestSplitterReadsWhatTheStandardLibraryWrites(t *testing.T) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		t.Fatal(err)
-	}
-	rapid.Check(t, func(t *rapid.T) {
-		cells := rapid.SliceOfN(rapid.StringMatching(`([a"ä,;]([a",; \n]{0,5}[a",;])?)?`), 2, 6).Draw(t, "cells")
+	random, pieces := rand.New(rand.NewPCG(1, 2)), []string{"a", "ä", `"`, ",", ";", " ", "\n"}
+	for range 1000 {
+		cells := make([]string, 2+random.IntN(4))
+		for i := range cells {
+			for range random.IntN(6) {
+				cells[i] += pieces[random.IntN(len(pieces))]
+			}
+			cells[i] = strings.TrimSpace(cells[i])
+		}
 		var text bytes.Buffer
 		if err := csv.NewWriter(&text).WriteAll([][]string{cells, {"next"}}); err != nil {
 			t.Fatal(err)
@@ -163,5 +166,5 @@ func TestSplitterReadsWhatTheStandardLibraryWrites(t *testing.T) {
 		if got := fmt.Sprintf("%q", s.cells); err != nil || got != fmt.Sprintf("%q", cells) || text.String()[end:] != "\nnext\n" {
 			t.Fatalf("%q became %s up to %d, %v", &text, got, end, err)
 		}
-	})
+	}
 }

@@ -73,10 +73,10 @@ func (d *delta) increase(last *reading, field *event.Field, e *event.Event) even
 	change, _ := expr.Subtract(field.Value, last.value).Number()
 	switch {
 	case !isNumber:
-		d.env.setAside("not a number", fmt.Sprintf("%s is no counter; a source's `types` makes a number of text", field.Name), 1, field, e)
+		d.env.setValuesAside("not a number", fmt.Sprintf("%s is no counter; a source's `types` makes a number of text", field.Name), 1, field, e)
 		return event.Value{}
 	case known && e.Time < last.time && (change < 0 || last.time-e.Time < int64(overtakenWithin)):
-		d.env.setAside("late", "a later reading has already counted this increase; `reorder` sorts readings", 1, field, e)
+		d.env.setValuesAside("late", "a later reading has already counted this increase; `reorder` sorts readings", 1, field, e)
 		return event.Value{}
 	}
 	*last = reading{e.Time, field.Value}

@@ -1,6 +1,7 @@
 package processing
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -10,14 +11,19 @@ import (
 	"gateway/internal/ledger"
 )
 
-// Keys are searched for quiet ones at this interval, and one is quiet no sooner than this.
-const quietCheck = 5 * time.Second
+const (
+	// Keys are searched for quiet ones at this interval, and one is quiet no sooner than this.
+	quietCheck = 5 * time.Second
+	// unknownInterval stands for the interval of a key that has sent only once.
+	unknownInterval = time.Minute
+)
 
 // grid is the `resample` step with `every`.
 type grid struct {
 	env           *Env
 	every, maxGap int64
 	linear        bool
+	followed      bool
 	wanted        *byName[bool]
 	keys          *recent[series]
 	folded, made  *ledger.Counter
@@ -40,7 +46,6 @@ type series struct {
 	// arrived is the quiet clock's time of the last event, and awaited says that later steps wait for this key.
 	arrived time.Duration
 	awaited bool
-	feeder  string
 }
 
 type taggedReading struct {
@@ -84,7 +89,7 @@ func (g *grid) acceptJump(key *seriesKey) {
 	if s := &key.State.state; s.jump != nil {
 		g.emit(key, math.MaxInt64)
 		jump := s.jump
-		s.started, s.jump, s.fields = false, nil, tracks[taggedReading]{}
+		s.started, s.interval, s.jump, s.fields = false, 0, nil, tracks[taggedReading]{}
 		g.add(key, jump)
 	}
 }
@@ -206,11 +211,20 @@ func (g *grid) emit(key *seriesKey, until int64) {
 
 // promise tells later steps how far the key has come, since its points lie in the past when they are sent.
 func (g *grid) promise(key *seriesKey) {
-	s := &key.State.state
-	if s.feeder == "" {
-		s.feeder = g.env.ID + key.ID
+	if s := &key.State.state; g.followed {
+		// One reading alone may have a wild time.
+		g.env.Next.Progress(Progress{Step: g.env.ID, Feeder: key.ID, Key: key.Fields, Until: s.next, Idle: !s.awaited, Unsure: s.interval == 0})
 	}
-	g.env.Next.Progress(Progress{Feeder: s.feeder, Key: key.Fields, Until: s.next, Idle: !s.awaited})
+}
+
+func (g *grid) Lead() { g.followed = true }
+
+func (g *grid) Announce() {
+	for key := range g.keys.All() {
+		if key.State.state.awaited {
+			g.promise(key)
+		}
+	}
 }
 
 // Progress ends here, because points are sent later than their time.
@@ -237,7 +251,7 @@ func (g *grid) Tick() {
 		s := &key.State.state
 		patience := period
 		if !g.env.Clock.Replay {
-			patience = max(period, min(time.Duration(g.maxGap), 3*time.Duration(s.interval)))
+			patience = max(period, min(time.Duration(g.maxGap), 3*cmp.Or(time.Duration(s.interval), unknownInterval)))
 		}
 		if (s.awaited || s.jump != nil) && now-s.arrived > patience {
 			g.release(key, now-s.arrived > time.Duration(g.maxGap))

@@ -39,9 +39,9 @@ func newLookup(s *lookupSettings, env *Env) (Step, error) {
 	case !reflect.DeepEqual(s.TableSettings, defaults):
 		return nil, errors.New("types, separator, decimal, columns and encoding go with a file; a stream's source has its own")
 	}
-	return &streamLookup{
-		env: env, from: s.From, maxAge: s.MaxAge, adder: newAdder(s), keys: newRecent[[]arrived](env, s.By.By),
-	}, nil
+	l := &streamLookup{env: env, from: s.From, maxAge: s.MaxAge, adder: newAdder(s), keys: newRecent[[]arrived](env, s.By.By)}
+	l.keys.Reject = env.SetAside
+	return l, nil
 }
 
 // adder adds looked-up fields to events.
@@ -104,7 +104,7 @@ type arrived struct {
 }
 
 func (l *streamLookup) Sides() []Side {
-	return []Side{{Setting: "from", Stream: l.from, Step: StepFunc(l.remember)}}
+	return []Side{{Setting: "from", Stream: l.from, Step: StepFunc(l.remember), Needs: l.env.Needs}}
 }
 
 func (l *streamLookup) remember(e *event.Event) {

@@ -27,12 +27,16 @@ func newOutliers(fields *spec.Map[bounds], env *Env) (Step, error) {
 	if len(*fields) == 0 {
 		mistakes = append(mistakes, errors.New("outliers needs at least one field, as in {temperature: {min: 0, max: 250}}"))
 	}
-	lowest, highest := make([]float64, len(*fields)), make([]float64, len(*fields))
+	lowest, highest, rules := make([]float64, len(*fields)), make([]float64, len(*fields)), make([]string, len(*fields))
 	for i, field := range *fields {
 		lowest[i], highest[i] = orElse(field.Value.Min, math.Inf(-1)), orElse(field.Value.Max, math.Inf(1))
-		switch {
+		switch rules[i] = fmt.Sprintf(" must lie from %g to %g", lowest[i], highest[i]); {
 		case field.Value == bounds{}:
 			mistakes = append(mistakes, spec.Errorf(field.Name, "%s needs min, max or both", field.Name))
+		case field.Value.Min == nil:
+			rules[i] = fmt.Sprintf(" must be at most %g", highest[i])
+		case field.Value.Max == nil:
+			rules[i] = fmt.Sprintf(" must be at least %g", lowest[i])
 		case lowest[i] > highest[i]:
 			mistakes = append(mistakes, spec.Errorf(field.Name, "the min of %s is above its max", field.Name))
 		}
@@ -50,7 +54,7 @@ func newOutliers(fields *spec.Map[bounds], env *Env) (Step, error) {
 		} else if !outside(field.Value) {
 			return field.Value
 		}
-		env.setAside("outlier", fmt.Sprintf("%s must lie from %g to %g", field.Name, lowest[i], highest[i]), count, field, e)
+		env.setValuesAside("outlier", field.Name.String()+rules[i], count, field, e)
 		return rest
 	}), errors.Join(mistakes...)
 }

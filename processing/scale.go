@@ -76,7 +76,7 @@ func newScale(fields *spec.Map[scaling], env *Env) (Step, error) {
 		}
 		scaled := lines[i].apply(field.Value)
 		if scaled.Missing() {
-			env.setAside("not a number", fmt.Sprintf("%s cannot be scaled; a source's `types` makes a number of text", field.Name), 1, field, e)
+			env.setValuesAside("not a number", fmt.Sprintf("%s cannot be scaled; a source's `types` makes a number of text", field.Name), 1, field, e)
 		}
 		return scaled
 	}), errors.Join(mistakes...)

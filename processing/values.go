@@ -38,8 +38,8 @@ func (s *eachValue) Event(e *event.Event) {
 // Rewrites leaves out what only a wildcard names, since keys are neither scaled nor lists.
 func (s *eachValue) Rewrites(name event.Name) bool { return slices.Contains(s.patterns, name.String()) }
 
-// setAside counts values of one field, and shows them with the event's time and tags.
-func (env *Env) setAside(reason, detail string, count int, field *event.Field, e *event.Event) {
+// setValuesAside counts values of one field, and shows them with the event's time and tags.
+func (env *Env) setValuesAside(reason, detail string, count int, field *event.Field, e *event.Event) {
 	evidence := event.Event{Time: e.Time}
 	for _, other := range e.Fields {
 		if other.Tag || other.Name == field.Name {

@@ -87,10 +87,11 @@ func TestResample(t *testing.T) {
 			→ 1m20s n=20
 			wait 10m
 			→ 1m40s n=11`},
-		"a wild first time costs a window nothing": {steps: "resample: {every: 1s}\nwindow: {size: 20s, select: {n: count()}}", lines: `
+		"a wild first time spoils no later window": {steps: "resample: {every: 1s}\nwindow: {size: 20s, select: {n: count()}}", lines: `
 			9000h a=0
 			0s a=0
 			10s a=0
+			→ 9000h0m20s n=1
 			20s a=0
 			→ 20s n=20`},
 		"a wild time after a pause costs a window nothing": {steps: "resample: {every: 1s}\nwindow: {size: 20s, select: {n: count()}}", lines: `

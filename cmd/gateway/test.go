@@ -35,7 +35,7 @@ func testCommand() *cobra.Command {
 						continue
 					}
 					passed++
-					fmt.Fprintf(out, "ok   %s: %s (%d results)\n", dir, result.Name, result.Events)
+					fmt.Fprintf(out, "ok   %s: %s (%s)\n", dir, result.Name, counted(result.Events, "result"))
 				}
 			}
 			if fmt.Fprintf(out, "%d passed, %d failed\n", passed, failed); failed > 0 {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -48,10 +49,15 @@ func readPage(t *testing.T, name string) (page string, blocks []block) {
 	return string(text), blocks
 }
 
-var sourceName = regexp.MustCompile(`sources:\s+(\w+):`)
+var (
+	sourceName = regexp.MustCompile(`sources:\s+(\w+):`)
+	topicList  = regexp.MustCompile(`topics: \[(.*?)\]`)
+	// subscription is a line of the broker's log, and its client.
+	subscription = regexp.MustCompile(`(?m): (\S+) 1 \S+$`)
+)
 
 func startBroker(t *testing.T) *servers.Mosquitto {
-	return servers.StartMosquitto(t, "max_queued_messages 0")
+	return servers.StartMosquitto(t, "log_type subscribe", "max_queued_messages 0")
 }
 
 // startRelay runs the daemon with one source on the broker, and all its events going to the sink.
@@ -59,6 +65,13 @@ func startRelay(t *testing.T, broker *servers.Mosquitto, sources, sink string) *
 	g := servers.StartGateway(t, strings.ReplaceAll(sources, "tcp://broker:1883", broker.URL)+
 		fmt.Sprintf("\nweb: {listen: \"127.0.0.1:0\"}\npipelines: {all: {from: %s, to: out}}\nsinks: {out: %s}", sourceName.FindStringSubmatch(sources)[1], sink))
 	awaitConnected(g)
+	servers.Eventually(t, func() error {
+		own := slices.DeleteFunc(subscription.FindAllStringSubmatch(broker.Log(), -1), func(line []string) bool { return strings.HasPrefix(line[1], "collector-") })
+		if len(own) <= strings.Count(topicList.FindString(sources), ",") {
+			return fmt.Errorf("the subscriptions are %q", own)
+		}
+		return nil
+	})
 	return g
 }
 

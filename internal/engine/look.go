@@ -21,9 +21,6 @@ func (e *Engine) Recent(ctx context.Context, names ...string) (map[string]flow.R
 	})
 }
 
-// Redact masks the running configuration's secrets in a text that is to be shown.
-func (e *Engine) Redact(text string) string { return e.redact(text) }
-
 const listedAlarms = 200
 
 // Alarms are those that are on: how many, and the first of them.

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"net/http"
 	"strconv"
+	"strings"
 
 	"gateway/config"
 	"gateway/internal/engine"
@@ -81,24 +82,37 @@ func badRequest(format string, args ...any) error {
 
 // problem is the body of every answer that is not a success.
 type problem struct {
-	Error    string    `json:"error"`
-	Mistakes []mistake `json:"mistakes,omitempty"`
+	Error    string   `json:"error"`
+	Mistakes mistakes `json:"mistakes,omitempty"`
 }
 
 type mistake struct {
 	Line    int    `json:"line"`
 	Column  int    `json:"column"`
 	Message string `json:"message"`
+	// Path is the keys that lead to the setting, where that is known.
+	Path []string `json:"path,omitempty"`
 }
 
-func mistakesIn(err error) []mistake {
-	mistakes := []mistake{}
+// mistakes are those of one text.
+type mistakes []mistake
+
+func (all mistakes) Error() string {
+	lines := make([]string, len(all))
+	for i, m := range all {
+		lines[i] = fmt.Sprintf("line %d: %s", m.Line, m.Message)
+	}
+	return strings.Join(lines, "\n")
+}
+
+func mistakesIn(err error) mistakes {
+	all, _ := errors.AsType[mistakes](err)
 	if found, ok := errors.AsType[*config.Error](err); ok {
 		for _, m := range found.Mistakes {
-			mistakes = append(mistakes, mistake{Line: m.Line, Column: m.Column, Message: m.Message})
+			all = append(all, mistake{Line: m.Line, Column: m.Column, Message: m.Message})
 		}
 	}
-	return mistakes
+	return all
 }
 
 func writeError(w http.ResponseWriter, err error) {

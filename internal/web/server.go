@@ -9,7 +9,9 @@ import (
 	"sync/atomic"
 
 	"gateway/config"
+	"gateway/config/draft"
 	"gateway/internal/engine"
+	"gateway/internal/preview"
 	"gateway/internal/web/access"
 )
 
@@ -30,12 +32,19 @@ type Server struct {
 	Options
 	hosts atomic.Pointer[[]string]
 	// handler is built at the first request, since many gateways never get one.
-	handler func() http.Handler
+	handler   func() http.Handler
+	secrets   func() *draft.Secrets
+	previewer preview.Previewer
+	trials    chan struct{}
+	uploading sync.Mutex
 }
 
 // NewServer makes a server that does not listen yet.
 func NewServer(options Options) *Server {
-	s := &Server{Options: options}
+	const trialsAtOnce = 3
+	s := &Server{Options: options, trials: make(chan struct{}, trialsAtOnce)}
+	s.secrets = sync.OnceValue(func() *draft.Secrets { return formsOf(s.Catalog).secrets() })
+	s.previewer.DataDir, s.previewer.Recent = s.DataDir, s.recentOf
 	s.hosts.Store(&[]string{})
 	s.handler = sync.OnceValue(s.newHandler)
 	return s
@@ -46,20 +55,49 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.handler()
 // openRoutes are all that a stranger gets.
 func (s *Server) openRoutes() map[string]http.Handler {
 	return map[string]http.Handler{
-		"GET /healthz":    http.HandlerFunc(s.healthz),
-		"POST /api/login": endpoint(s.logIn),
+		"GET /healthz":      http.HandlerFunc(s.healthz),
+		"POST /api/login":   endpoint(s.logIn),
+		"GET /login":        http.HandlerFunc(s.loginPage),
+		"GET /login/{file}": asset(),
 	}
 }
 
 // routes need a session or a token.
 func (s *Server) routes() map[string]http.Handler {
 	return map[string]http.Handler{
-		"GET /api/status":   fromEngine(s, (*engine.Engine).Status),
-		"GET /api/rejects":  fromEngine(s, (*engine.Engine).Rejects),
-		"GET /api/logs":     endpoint(s.logs),
-		"GET /metrics":      http.HandlerFunc(s.metrics),
-		"POST /api/resend":  s.amend((*engine.Engine).Resend),
-		"POST /api/discard": s.amend((*engine.Engine).Discard),
+		"GET /api/status":        fromEngine(s, (*engine.Engine).Status),
+		"GET /api/alarms":        fromEngine(s, (*engine.Engine).Alarms),
+		"GET /api/events/{name}": endpoint(s.events),
+		"GET /api/rejects":       endpoint(s.rejects),
+		"GET /api/logs":          endpoint(s.logs),
+		"GET /metrics":           http.HandlerFunc(s.metrics),
+		"POST /api/resend":       s.amend((*engine.Engine).Resend),
+		"POST /api/discard":      s.amend((*engine.Engine).Discard),
+
+		"GET /api/config":                     endpoint(s.configuration),
+		"GET /api/config/version":             endpoint(s.standing),
+		"PUT /api/config":                     endpoint(s.apply),
+		"GET /api/history":                    endpoint(s.history),
+		"GET /api/history/{number}":           endpoint(s.version),
+		"POST /api/history/{number}/rollback": endpoint(s.rollBack),
+
+		"GET /api/catalog":                         endpoint(s.catalog),
+		"POST /api/draft":                          endpoint(s.edit),
+		"POST /api/draft/merge":                    endpoint(s.merge),
+		"POST /api/draft/plan":                     s.inTurn(endpoint(s.plan)),
+		"POST /api/draft/pipelines/{name}/preview": s.inTurn(endpoint(s.preview)),
+		"POST /api/draft/sources/{name}/test":      onConnector(s, "sources", s.Store.Check, sourcesOf, s.testSource),
+		"POST /api/draft/sources/{name}/browse":    browse(s, "sources", sourcesOf),
+		"POST /api/draft/sinks/{name}/test":        onConnector(s, "sinks", s.Store.Check, sinksOf, s.testSink),
+		"POST /api/draft/sinks/{name}/browse":      browse(s, "sinks", sinksOf),
+
+		"GET /api/files":           endpoint(s.uploads),
+		"POST /api/files/{name}":   endpoint(s.store),
+		"DELETE /api/files/{name}": endpoint(s.deleteUpload),
+		"GET /api/model":           s.inTurn(endpoint(s.describeModel)),
+
+		"GET /{$}":           http.HandlerFunc(s.appPage),
+		"GET /app/{file...}": asset(),
 
 		"GET /api/update": endpoint(currentSystem),
 		"PUT /api/update": endpoint(s.installUpdate),

@@ -1,0 +1,33 @@
+/** Outlines on a grid of 24. */
+export const icons = {
+	overview: "M4 4h7v9H4zM15 4h5v5h-5zM15 13h5v7h-5zM4 17h7v3H4z",
+	sources: "M3 12h11M10 8l4 4-4 4M13 4h5a2 2 0 0 1 2 2v12a2 2 0 0 1-2 2h-5",
+	pipelines: "M3 4h6v6H3zM15 14h6v6h-6zM9 7h5a4 4 0 0 1 4 4v3",
+	sinks: "M5 6c0-4 14-4 14 0s-14 4-14 0v12c0 4 14 4 14 0V6M5 12c0 4 14 4 14 0",
+	live: "M3 12h4l3-7 4 14 3-7h4",
+	rejected: "M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18M6 6l12 12",
+	log: "M4 6h16M4 12h16M4 18h10",
+	yaml: "M8 7l-5 5 5 5M16 7l5 5-5 5",
+	history: "M4 12a8 8 0 1 0 2.5-5.8L4 8.5M4 4v4.5h4.5M12 8v4l3 2",
+	settings: "M4 7h9M17 7h3M4 17h3M11 17h9M15 5a2 2 0 1 0 0 4 2 2 0 0 0 0-4M9 15a2 2 0 1 0 0 4 2 2 0 0 0 0-4",
+	leave: "M10 12h11M17 8l4 4-4 4M11 4H6a2 2 0 0 0-2 2v12a2 2 0 0 0 2 2h5",
+	menu: "M4 6h16M4 12h16M4 18h16",
+	add: "M12 5v14M5 12h14",
+	close: "M6 6l12 12M18 6L6 18",
+	up: "M6 14l6-6 6 6",
+	down: "M6 10l6 6 6-6",
+	next: "M5 12h14M13 6l6 6-6 6",
+	remove: "M4 7h16M9 7V4h6v3M6 7l1 13h10l1-13",
+	edit: "M4 20l1-4L16 5l3 3L8 19z",
+	good: "M5 12.5l4.5 4.5L19 7.5",
+	warn: "M12 4l9 16H3zM12 10v4M12 17h.01",
+	bad: "M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18M12 8v5M12 16h.01",
+	info: "M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18M12 11v5M12 8h.01",
+	alarm: "M6 16v-5a6 6 0 0 1 12 0v5l2 2H4zM10 21h4",
+	test: "M13 3L5 14h6l-1 7 8-11h-6z",
+	upload: "M12 16V4M7 9l5-5 5 5M4 20h16",
+	pause: "M9 5v14M15 5v14",
+	play: "M7 5l12 7-12 7z",
+};
+
+/** @typedef {keyof typeof icons} Icon */

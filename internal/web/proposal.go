@@ -1,0 +1,155 @@
+package web
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"gateway/config"
+	"gateway/config/draft"
+	"gateway/internal/spec"
+)
+
+// proposal is a configuration that a client is working on. Its text shows no stored secret.
+type proposal struct {
+	Text string `json:"text"`
+	// Edits are made to the text first.
+	Edits []draft.Edit `json:"edits,omitempty"`
+}
+
+func (p proposal) edited() (string, error) {
+	text := strings.ReplaceAll(p.Text, "\r\n", "\n")
+	if len(text) > config.MaxSize {
+		return "", badRequest("a configuration is at most %d MB", config.MaxSize>>20)
+	}
+	if len(p.Edits) == 0 {
+		return text, nil
+	}
+	text, err := draft.Apply(text, p.Edits)
+	if err != nil {
+		return "", badRequest("%v", err)
+	}
+	return text, nil
+}
+
+func plain(text []byte) string { return strings.ReplaceAll(string(text), "\r\n", "\n") }
+
+// storedTexts are the file, and the last version that ran.
+func (s *Server) storedTexts() []string {
+	file, _ := s.Store.Read() // a file that cannot be read holds no secret to put back
+	return slices.Compact([]string{plain(file), plain(s.Store.Latest())})
+}
+
+// checker is the store's Check, or something more lenient.
+type checker func(text []byte) (*config.Config, error)
+
+// readable finds only the mistakes that show without building anything.
+func (s *Server) readable(text []byte) (*config.Config, error) {
+	cfg, err := s.Store.Parse(text)
+	if err != nil {
+		return nil, err
+	}
+	return cfg, cfg.Err()
+}
+
+// check puts the secrets back into a text, and finds its mistakes, which are the error.
+func (s *Server) check(text string, check checker) (complete string, cfg *config.Config, err error) {
+	stored := s.storedTexts()
+	complete, found := s.secrets().Restore(text, stored...)
+	if found == nil {
+		found = s.pryings(complete, stored)
+	}
+	if found == nil {
+		cfg, err = check([]byte(complete))
+		refusal, mistaken := errors.AsType[*config.Error](err)
+		if !mistaken {
+			return complete, cfg, err
+		}
+		found = refusal.Mistakes
+	}
+	paths, all := draft.Paths(complete), mistakes{}
+	for _, m := range found {
+		all = append(all, mistake{m.Line, m.Column, m.Message, paths[draft.Place{Line: m.Line, Column: m.Column}]})
+	}
+	return "", nil, all
+}
+
+// pryings finds new values that name a file with secrets, which a source or a variable would then give away.
+func (s *Server) pryings(text string, stored []string) (found []spec.Mistake) {
+	const fileMark = "\x00"
+	dir := filepath.Dir(s.Store.Path())
+	private := []string{s.Store.Path(), "/proc"}
+	for _, name := range []string{"history", "token", "access.json", certificateFile} {
+		private = append(private, filepath.Join(s.DataDir, name))
+	}
+	markFile := func(reference string) (string, error) {
+		return fileMark + strings.TrimSpace(strings.TrimPrefix(reference, "file:")) + fileMark, nil
+	}
+	known := map[string]bool{}
+	for _, old := range stored {
+		for value := range draft.Scalars(old, markFile) {
+			known[value] = true
+			for i, piece := range strings.Split(value, fileMark) {
+				if known[fileMark+piece] = true; i%2 == 1 {
+					private = append(private, spec.Resolve(dir, piece))
+				}
+			}
+		}
+	}
+	for value, place := range draft.Scalars(text, markFile) {
+		for i, piece := range strings.Split(value, fileMark) {
+			// Restore has seen to it that a stored reference is used as before.
+			if reused := known[value] || i%2 == 1 && known[fileMark+piece]; !reused && isWithin(spec.Resolve(dir, piece), private) {
+				found = append(found, spec.Mistake{Line: place.Line, Column: place.Column, Message: piece + " holds the gateway's secrets, so it cannot be named from here"})
+			}
+		}
+	}
+	return found
+}
+
+// isWithin reports whether a file is one of some files, or in one of some folders, by whatever links.
+func isWithin(path string, places []string) bool {
+	path, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return false
+	}
+	for path, _ = filepath.Abs(path); path != filepath.Dir(path); path = filepath.Dir(path) {
+		info, _ := os.Stat(path)
+		if slices.ContainsFunc(places, func(place string) bool { other, _ := os.Stat(place); return os.SameFile(info, other) }) {
+			return true
+		}
+	}
+	return false
+}
+
+// soundPart returns the proposal without whatever is unfinished beside one source, pipeline or sink.
+func (s *Server) soundPart(p proposal, section, name string, check checker) (*config.Config, error) {
+	text, err := p.edited()
+	if err != nil {
+		return nil, err
+	}
+	// Leaving a part out can be a mistake in those that read it. The first mistakes name the cause.
+	const longestChain = 20
+	var first error
+	for range longestChain {
+		_, cfg, err := s.check(text, check)
+		found, mistaken := errors.AsType[mistakes](err)
+		if !mistaken {
+			return cfg, err
+		}
+		if first == nil {
+			first = err
+		}
+		var paths [][]string
+		for _, m := range found {
+			paths = append(paths, m.Path)
+		}
+		var shrunk bool
+		if text, shrunk = draft.Without(text, paths, []string{section, name}); !shrunk {
+			break
+		}
+	}
+	return nil, first
+}

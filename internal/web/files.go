@@ -13,6 +13,7 @@ import (
 	"regexp"
 	"strings"
 
+	"gateway/config"
 	"gateway/internal/durable"
 	"gateway/internal/spec"
 	"gateway/ml"
@@ -123,7 +124,7 @@ func (s *Server) describeModel(c call, _ nothing) (ml.Description, error) {
 	if err != nil {
 		return ml.Description{}, err
 	}
-	if !filepath.IsLocal(query.Get("file")) {
+	if !filepath.IsLocal(query.Get("file")) || config.BelongsToBox(query.Get("file")) {
 		return ml.Description{}, badRequest("only a model in the configuration's folder can be described")
 	}
 	file, err := spec.ReadFile(filepath.Join(filepath.Dir(s.Store.Path()), query.Get("file")))

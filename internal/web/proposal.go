@@ -84,6 +84,12 @@ func (s *Server) pryings(text string, stored []string) (found []spec.Mistake) {
 	for _, name := range []string{"history", "token", "access.json", certificateFile} {
 		private = append(private, filepath.Join(s.DataDir, name))
 	}
+	beside, _ := os.ReadDir(dir)
+	for _, entry := range beside {
+		if config.BelongsToBox(entry.Name()) {
+			private = append(private, filepath.Join(dir, entry.Name()))
+		}
+	}
 	markFile := func(reference string) (string, error) {
 		return fileMark + strings.TrimSpace(strings.TrimPrefix(reference, "file:")) + fileMark, nil
 	}

@@ -40,7 +40,7 @@ func (s *sender) addFlags(cmd *cobra.Command, timeout time.Duration) {
 func (s *sender) addBundleFlags(cmd *cobra.Command) {
 	s.addFlags(cmd, 5*time.Minute)
 	cmd.Flags().DurationVar(&s.Trial, "trial", remote.DefaultTrial, "how long each box watches itself before it keeps the change; with 0 it only checks the broker")
-	cmd.Flags().IntVar(&s.ChunkSize, "chunk-size", 0, "send files in chunks of at most `BYTES` (default 65536, or less if the broker names a limit)")
+	cmd.Flags().IntVar(&s.ChunkSize, "chunk-size", 0, "send files in chunks of at most `BYTES` (default 65536, or less if the broker needs that)")
 }
 
 // with reads the keys, and then connects.

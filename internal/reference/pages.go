@@ -18,7 +18,8 @@ func Pages(catalog config.Catalog) map[string]string {
 	return map[string]string{
 		"settings.md": notice + "# General settings\n\n" + table(reflect.TypeFor[config.Document]()) +
 			"\n## A pipeline\n\n" + table(reflect.TypeFor[config.PipelineSettings]()) +
-			"\n## " + config.BoxFile + "\n\nThis file, beside the configuration, enrols a box for [remote configuration](../remote.md).\n\n" + table(reflect.TypeFor[agent.Settings]()),
+			"\n## " + config.BoxFile + "\n\nThis file, beside the configuration, enrols a box for [remote configuration](../remote.md).\n" +
+			"Its client id is by default the name, and `-remote`.\n\n" + table(reflect.TypeFor[agent.Settings]()),
 		"sources.md": page("Sources", catalog.Sources, func(about spec.About) string { return "type: " + about.Name + "\n" + about.Example }),
 		"steps.md":   page("Steps", catalog.Steps, func(about spec.About) string { return "- " + strings.ReplaceAll(about.Example, "\n", "\n  ") }),
 		"sinks.md":   page("Sinks", catalog.Sinks, func(about spec.About) string { return "type: " + about.Name + "\n" + about.Example }),

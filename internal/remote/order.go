@@ -118,7 +118,7 @@ type Envelope struct {
 	Signed json.RawMessage `json:"signed"`
 	// Signature is the content of minisign's .minisig file.
 	Signature []byte `json:"signature"`
-	// Failed marks, in a target's history, a bundle that some box could not run.
+	// Failed marks, in a target's history, a bundle that the boxes could not run.
 	Failed bool `json:"failed,omitempty"`
 }
 

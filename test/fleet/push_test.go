@@ -161,6 +161,14 @@ func TestLargeFilesTravelOnceAndInChunks(t *testing.T) {
 	c.runs(bundle)
 }
 
+func TestABrokerThatDoesNotNameItsLimit(t *testing.T) {
+	f := newFleet(t, "message_size_limit 10000")
+	a, bundle := f.startBox("a"), f.withEverything()
+	f.succeeds(f.push(bundle)...)
+	a.runs(bundle)
+	contains(t, f.succeeds(f.push(bundle)...), "Sent 0 B")
+}
+
 func TestMistakesAndFailingTestsChangeNothing(t *testing.T) {
 	f := newFleet(t)
 	a := f.startBox("a", "secrets: {HIDDEN: 987654}")

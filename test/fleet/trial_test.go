@@ -1,7 +1,13 @@
 package fleet
 
 import (
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
 	"fmt"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -135,6 +141,53 @@ func TestABundleUnderWhichTheGatewayKeepsDyingIsRolledBack(t *testing.T) {
 	}
 	contains(t, f.exits(1, push), "a: rolled back: the gateway stopped twice")
 	a.triesNothingAgain(good)
+}
+
+func TestABundleDuringWhoseTestsTheGatewayKeepsDyingIsGivenUp(t *testing.T) {
+	f := newFleet(t)
+	a, good := f.working()
+	endless := f.relay("2")
+	endless["test/gateway.yaml"] = "sources: {s: {type: heartbeat}}\npipelines: {p: {from: s, steps: [limit: {events: 2e9}, filter: elapsed < 0]}}"
+	endless["test/p.expected.jsonl"] = ""
+	push := f.start(f.push(endless)...)
+	var earlier os.FileInfo
+	for range 2 {
+		// The configuration is the last file to be written before the tests run, and is a new file each time.
+		servers.Eventually(t, func() error {
+			info, err := os.Stat(a.ConfigPath)
+			if err != nil || earlier != nil && info.ModTime().Equal(earlier.ModTime()) || a.file("gateway.yaml") != endless["gateway.yaml"] {
+				return errors.New("its tests do not run")
+			}
+			return nil
+		})
+		a.Kill()
+		earlier, _ = os.Stat(a.ConfigPath)
+		a.Start()
+	}
+	contains(t, f.exits(1, push), "a: failed: the gateway stopped twice while it was checking")
+	expect(t, "its files are there", a.has("test/gateway.yaml"), false)
+	a.triesNothingAgain(good)
+}
+
+func TestABundleThatBreaksTheBoxsTLSIsRolledBack(t *testing.T) {
+	site := httptest.NewUnstartedServer(nil)
+	site.StartTLS() // for its certificate, which names 127.0.0.1
+	site.Close()
+	key, err := x509.MarshalPKCS8PrivateKey(site.TLS.Certificates[0].PrivateKey)
+	check(t, err)
+	ca := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: site.Certificate().Raw}))
+	pair, secure := filepath.Join(t.TempDir(), "pair.pem"), servers.FreeAddr(t)
+	check(t, os.WriteFile(pair, append(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), ca...), 0o600))
+	f := newFleet(t, "listener "+strings.TrimPrefix(secure, "127.0.0.1:")+" 127.0.0.1", "certfile "+pair, "keyfile "+pair)
+	a := f.newBox("a")
+	a.WriteFile("remote.yaml", "name: a\ngroups: presses\nurl: ssl://"+secure+"\ntls: {ca: ca.pem}")
+	a.WriteFile("ca.pem", ca)
+	a.boot()
+
+	contains(t, f.fails("status", "--broker", "ssl://"+secure), "certificate")
+	output := f.fails(f.push(files{"gateway.yaml": anyPort, "ca.pem": "cut short"}, "--broker", "ssl://"+secure, "--ca", pair)...)
+	contains(t, output, "a: rolled back: the broker cannot be reached", "holds no certificate")
+	expect(t, "the certificate", a.file("ca.pem"), ca)
 }
 
 func TestALocalEditDuringTheTrialStays(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// repeatEvery is how often a status is published of which only the backlog has changed.
+	// repeatEvery is how often a status is published whose gist is the same.
 	repeatEvery = 30 * time.Second
 	// returnAfter is how soon a box that has fallen back on its own broker tries the bundle's again.
 	returnAfter = 10 * time.Minute
@@ -67,8 +67,13 @@ func (a *Agent) review() *setup {
 	if a.recall().Trial != nil {
 		return s
 	}
-	a.warn("drift", driftWarning(a.drift()))
-	fresh, err := loadSetup(a.folder.dir)
+	var known []mqtt.Broker
+	var drift []string
+	if s != nil {
+		known, drift = s.brokers, a.drift()
+	}
+	a.warn("drift", driftWarning(drift))
+	fresh, err := loadSetup(a.folder.dir, known...)
 	a.warn("settings", err)
 	if fresh == nil && s != nil && err != nil {
 		fresh = s.withKeysOf(a.folder.dir)
@@ -153,12 +158,8 @@ func (a *Agent) tell(s *session, online bool) error {
 
 	var messages []mqtt.Message
 	status, box := a.status(s, online), s.setup.box()
-	told := s.told
-	if time.Since(s.toldAt) < repeatEvery {
-		told.Backlog = status.Backlog
-	}
-	if !reflect.DeepEqual(status, told) {
-		messages, s.told, s.toldAt = append(messages, remote.Retained(box.Topic(remote.StatusTopic), status)), status, time.Now()
+	if !reflect.DeepEqual(gist(status), gist(s.told)) || time.Since(s.toldAt) > repeatEvery && !reflect.DeepEqual(status, s.told) {
+		messages, s.told, s.toldAt = append(messages, statusMessage(status, s.MaxPacket())), status, time.Now()
 	}
 	for _, result := range results {
 		messages = append(messages, remote.Retained(box.Topic(remote.ResultTopic), result))

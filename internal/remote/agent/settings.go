@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 
 	"gateway/config"
 	"gateway/connectors/mqtt"
@@ -32,7 +33,8 @@ type setup struct {
 }
 
 // loadSetup returns nil if remote control is off. Beside a setup, an error is about a part that it does without.
-func loadSetup(dir string) (*setup, error) {
+// The brokers that are known are not checked again, since reading certificates takes a small box a while.
+func loadSetup(dir string, known ...mqtt.Broker) (*setup, error) {
 	if !exists(filepath.Join(dir, config.BoxFile)) {
 		return nil, nil
 	}
@@ -41,21 +43,21 @@ func loadSetup(dir string) (*setup, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(s.Check(), s.box().Check()); err != nil {
+	if err := errors.Join(checkBroker(s.Broker, known), s.box().Check()); err != nil {
 		return nil, fmt.Errorf("%s: %w", config.BoxFile, err)
 	}
 	keysDir := filepath.Join(dir, signature.KeysDir)
 	if s.keys, err = signature.LoadKeys(keysDir); len(s.keys) == 0 {
 		return nil, errors.Join(fmt.Errorf("remote control is off until the operator's public key is in %s", keysDir), err)
 	}
-	moved, redactMoved, movedErr := loadMove(dir)
+	moved, redactMoved, movedErr := loadMove(dir, known...)
 	s.brokers = append(moved, s.Broker)
 	s.redact = func(text string) string { return redactOwn(redactMoved(text)) }
 	return s, errors.Join(err, movedErr)
 }
 
 // loadMove returns the broker that a bundle names, if it does.
-func loadMove(dir string) (moved []mqtt.Broker, redact func(string) string, err error) {
+func loadMove(dir string, known ...mqtt.Broker) (moved []mqtt.Broker, redact func(string) string, err error) {
 	if !exists(filepath.Join(dir, remote.BrokerFile)) {
 		return nil, func(text string) string { return text }, nil
 	}
@@ -63,10 +65,17 @@ func loadMove(dir string) (moved []mqtt.Broker, redact func(string) string, err 
 	if redact, err = config.ReadBeside(dir, remote.BrokerFile, &broker); err != nil {
 		return nil, redact, err
 	}
-	if err := broker.Check(); err != nil {
+	if err := checkBroker(broker, known); err != nil {
 		return nil, redact, fmt.Errorf("%s: %w", remote.BrokerFile, err)
 	}
 	return []mqtt.Broker{broker}, redact, nil
+}
+
+func checkBroker(broker mqtt.Broker, known []mqtt.Broker) error {
+	if slices.ContainsFunc(known, func(other mqtt.Broker) bool { return reflect.DeepEqual(broker, other) }) {
+		return nil
+	}
+	return broker.Check()
 }
 
 // CheckSettings finds the mistakes in the box's own files in a configuration's folder.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"gateway/connectors/mqtt"
 	"gateway/internal/engine"
 	"gateway/internal/health"
 	"gateway/internal/remote"
@@ -58,6 +59,27 @@ func (a *Agent) status(session *session, online bool) remote.Status {
 	}
 	status.Healthy = len(status.Warnings) == 0
 	return status
+}
+
+// gist leaves out what changes all the time, since a box's line may be metered.
+func gist(status remote.Status) remote.Status {
+	status.Backlog, status.Warnings = 0, slices.Clone(status.Warnings)
+	for i := range status.Warnings {
+		status.Warnings[i].Text = ""
+	}
+	return status
+}
+
+// statusMessage gives up warnings until the message fits a broker's limit, if that is above 0.
+func statusMessage(status remote.Status, limit int) mqtt.Message {
+	const header = 16
+	for {
+		m := remote.Retained(remote.Target(status.Name).Topic(remote.StatusTopic), status)
+		if limit == 0 || len(m.Topic)+len(m.Payload)+header <= limit || len(status.Warnings) == 0 {
+			return m
+		}
+		status.Warnings = status.Warnings[:len(status.Warnings)-1]
+	}
 }
 
 func (a *Agent) engineStatus(ctx context.Context) (engine.Status, error) {

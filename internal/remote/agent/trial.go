@@ -68,7 +68,7 @@ func (a *Agent) end(t trial, outcome remote.Outcome, reason string) {
 // watch ends a trial, unless ctx ends first.
 func (a *Agent) watch(ctx context.Context, t trial) {
 	grace := min(max(t.Length/2, leastGrace), mostGrace)
-	began, well := time.Now(), time.Now()
+	began, troubled := time.Now(), time.Time{}
 	monitor := monitor{baseline: t.Before}
 	for ; ctx.Err() == nil; pause(ctx, watchEvery, nil) {
 		trouble := a.trouble(ctx, &monitor, t.Length > 0)
@@ -87,8 +87,10 @@ func (a *Agent) watch(ctx context.Context, t trial) {
 			a.finish(func() { a.end(t, remote.Applied, monitor.remarks) })
 			return
 		case trouble == nil:
-			well = time.Now()
-		case time.Since(well) > grace:
+			troubled = time.Time{}
+		case troubled.IsZero():
+			troubled = time.Now()
+		case time.Since(troubled) > grace:
 			a.finish(func() { a.rollBack(ctx, t, trouble.Error()) })
 			return
 		}

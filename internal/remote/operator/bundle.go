@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -20,13 +21,14 @@ import (
 type Bundle map[string][]byte
 
 var (
-	secretKey     = regexp.MustCompile(`\Auntrusted comment: .*secret key|-----BEGIN [A-Z ]*PRIVATE KEY-----`)
-	fileReference = regexp.MustCompile(`\$\{file:([^{}\n]*)\}`)
-	secretSetting = regexp.MustCompile(`(?i)(password|token|secret|authorization|api.?key)$`)
-	urlPassword   = regexp.MustCompile(`^\w+://[^/:@]*:([^/]+)@`)
+	hiddenOrBackup = regexp.MustCompile(`^\.|~$|\.(bak|orig)$`)
+	secretKey      = regexp.MustCompile(`\Auntrusted comment: .*secret key|-----BEGIN [A-Z ]*PRIVATE KEY-----`)
+	fileReference  = regexp.MustCompile(`\$\{file:([^{}\n]*)\}`)
+	secretSetting  = regexp.MustCompile(`(?i)(password|token|secret|authorization|api.?key)$`)
+	urlPassword    = regexp.MustCompile(`^\w+://[^/:@]*:([^/]+)@`)
 )
 
-// ReadBundle reads a folder, but for hidden files and for what must stay where it is. leftOut names the latter, each with the reason.
+// ReadBundle reads a folder, but for hidden files, editors' backups and what must stay where it is. leftOut names the latter, each with the reason.
 func ReadBundle(dir string) (bundle Bundle, leftOut []string, err error) {
 	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
 		return nil, nil, fmt.Errorf("%s is a file; name the folder that holds %s and the files that it needs", dir, remote.ConfigFile)
@@ -61,7 +63,7 @@ type reader struct {
 func (r *reader) read(folder string) error {
 	entries, err := os.ReadDir(filepath.Join(r.dir, folder))
 	for _, entry := range entries {
-		if err == nil && !strings.HasPrefix(entry.Name(), ".") {
+		if err == nil && !hiddenOrBackup.MatchString(entry.Name()) {
 			err = r.take(filepath.Join(folder, entry.Name()))
 		}
 	}
@@ -109,7 +111,10 @@ func isDataFolder(dir string) bool {
 
 // CheckSecrets refuses a password that is written out, since the broker and every box would get it.
 func (b Bundle) CheckSecrets(dir string) (failures error) {
-	for _, name := range []string{remote.ConfigFile, remote.BrokerFile} {
+	for _, name := range slices.Sorted(maps.Keys(b)) {
+		if name != remote.BrokerFile && filepath.Base(name) != remote.ConfigFile {
+			continue
+		}
 		text, _ := config.DecodeText(b[name]) // Check reports what cannot be read
 		root, _ := spec.Parse(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), nil)
 		var mistakes []spec.Mistake

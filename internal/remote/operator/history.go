@@ -128,6 +128,7 @@ func (o *Operator) nextSequence(trusted signature.Keys) int64 {
 		for _, result := range []*remote.Result{box.Change, box.Update, box.Result} {
 			if result != nil {
 				consider(result.Sequence, false)
+				consider(result.Running.Bundle, false)
 			}
 		}
 	}

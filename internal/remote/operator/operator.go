@@ -63,6 +63,11 @@ func (o *Operator) dial(ctx context.Context) error {
 	return nil
 }
 
+func (o *Operator) redial(ctx context.Context) error {
+	o.conn.Close()
+	return o.dial(ctx)
+}
+
 func orderFilters(target remote.Target) []string {
 	return []string{target.Topic(remote.Desired), target.Topic(remote.Update), target.Topic(remote.HistoryTopic, "+")}
 }

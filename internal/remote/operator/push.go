@@ -5,23 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"gateway/connectors/mqtt"
 	"gateway/internal/remote"
 	"gateway/internal/signature"
-)
-
-const (
-	// DefaultChunkSize fits the packets of the large hosted brokers.
-	DefaultChunkSize = 64 << 10
-	// packetRoom is what a packet needs beside its chunk.
-	packetRoom = 512
 )
 
 // Rollout says how an order goes out.
@@ -49,36 +39,26 @@ type Rollout struct {
 type delivery struct {
 	*Operator
 	Rollout
-	order remote.Order
+	order  remote.Order
+	bundle Bundle
 	// chunks are the bundle's own, and known those with the lists of earlier bundles.
 	chunks, known remote.Chunks
 }
 
 // Push sends a bundle, and waits for the boxes' results. It returns an error unless all that answer have applied it.
 func (o *Operator) Push(ctx context.Context, bundle Bundle, rollout Rollout) error {
-	d := delivery{Operator: o, Rollout: rollout, chunks: remote.Chunks{}}
-	size := cmp.Or(d.ChunkSize, DefaultChunkSize)
-	if limit := o.conn.MaxPacket(); limit > 0 {
-		size = min(size, limit-packetRoom)
-	}
-	if size < remote.MinChunkSize {
-		return fmt.Errorf("chunks need at least %d bytes, and packets %d", remote.MinChunkSize, remote.MinChunkSize+packetRoom)
-	}
-	d.order = remote.Order{Trial: d.Trial.String(), Files: map[string]remote.File{}}
-	for name, content := range bundle {
-		d.order.Files[name] = d.chunks.Add(content, size)
-	}
-	d.known = maps.Clone(d.chunks)
-	return d.run(ctx)
+	d := delivery{Operator: o, Rollout: rollout, bundle: bundle}
+	return d.run(ctx, remote.Order{Trial: d.Trial.String(), Files: d.cut(remote.MaxBundleSize)})
 }
 
 // Update orders the boxes to install the system update at a URL, and waits until they have restarted.
 func (o *Operator) Update(ctx context.Context, url string, rollout Rollout) error {
-	d := delivery{Operator: o, Rollout: rollout, order: remote.Order{URL: url}}
-	return d.run(ctx)
+	d := delivery{Operator: o, Rollout: rollout}
+	return d.run(ctx, remote.Order{URL: url})
 }
 
-func (d *delivery) run(ctx context.Context) error {
+func (d *delivery) run(ctx context.Context, order remote.Order) error {
+	d.order = order
 	d.order.To, d.order.Note, d.order.Time = d.target, d.Note, time.Now().UTC().Truncate(time.Second)
 	d.order.Sequence = cmp.Or(d.Sequence, d.nextSequence(d.Trusted))
 	if err := d.order.Check(remote.MaxBundleSize); err != nil {
@@ -89,7 +69,7 @@ func (d *delivery) run(ctx context.Context) error {
 		return err
 	}
 	if d.order.Kind() == remote.Desired {
-		if err := d.upload(d.chunkNames(d.bundles(d.target), d.known)); err != nil {
+		if err := d.sendFiles(ctx); err != nil {
 			return err
 		}
 	}
@@ -133,25 +113,6 @@ func (d *delivery) firstBoxes() ([]string, error) {
 	return online[:min(d.Canary, len(online))], nil
 }
 
-// upload sends the chunks that the broker lacks.
-func (d *delivery) upload(present map[string]bool) error {
-	var messages []mqtt.Message
-	var sent, total uint64
-	for hash, chunk := range d.chunks {
-		if total += uint64(len(chunk)); !present[hash] {
-			sent += uint64(len(chunk))
-			messages = append(messages, mqtt.Message{Topic: d.target.Topic(remote.ChunksTopic, hash), Payload: chunk, Retained: true})
-		}
-	}
-	if err := d.conn.Publish(messages...); err != nil && d.conn.Alive().Err() != nil && d.conn.MaxPacket() == 0 {
-		return fmt.Errorf("%w; if the broker limits the size of packets, give a --chunk-size below that", err)
-	} else if err != nil {
-		return fmt.Errorf("%w; if it limits the size of messages, give a --chunk-size below that", err)
-	}
-	d.Say("Sent %s of %s.", humanize.Bytes(sent), humanize.Bytes(total))
-	return nil
-}
-
 // stage sends the order to some boxes, each on its own topic, or with nil to the whole target.
 // The former is signed for those alone, so that nobody can pass on a bundle that failed there.
 func (d *delivery) stage(ctx context.Context, only []string) error {
@@ -182,7 +143,7 @@ func (d *delivery) stage(ctx context.Context, only []string) error {
 	failure := w.run(ctx)
 	switch {
 	case entry.Kind() == remote.Update:
-	case w.count(remote.Failed, remote.RolledBack, remote.Refused) > 0:
+	case w.condemned():
 		entry.Failed = true
 		withdrawals = append(withdrawals, entry.message(entry.topic()))
 	case only != nil && failure == nil: // the next stage's record takes its place

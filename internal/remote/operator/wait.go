@@ -51,7 +51,7 @@ func (w *wait) run(ctx context.Context) error {
 				return errors.New("interrupted; the order stays on the broker, and `gateway remote status` shows what becomes of it")
 			}
 			// The results are retained, so a new connection misses none.
-			if w.conn.Close(); w.dial(ctx) != nil {
+			if w.redial(ctx) != nil {
 				time.Sleep(time.Second)
 			}
 		case <-deadline:
@@ -73,6 +73,12 @@ func (w *wait) count(outcomes ...remote.Outcome) (n int) {
 	return n
 }
 
+// condemned reports whether the fault is the bundle's. In a large fleet a few boxes fail for reasons of their own.
+func (w *wait) condemned() bool {
+	failures := w.count(remote.Failed, remote.RolledBack, remote.Refused)
+	return failures > 0 && (w.entry.Only != nil || failures >= w.count(remote.Applied))
+}
+
 // look shows what is new, and sends all chunks once more if a box lacks one.
 func (w *wait) look() error {
 	id := w.entry.ID()
@@ -87,7 +93,8 @@ func (w *wait) look() error {
 			outcome, reason = answer.Outcome, answer.Reason
 		case w.entry.Kind() == remote.Desired && box.Sequence > w.entry.Sequence && w.Sequence == 0:
 			outcome, reason = overtaken, fmt.Sprint("it has had the later bundle ", box.Sequence)
-		case (shown == "" || shown == silent) && !box.Online && !w.All && w.entry.Only == nil:
+		// One that goes offline later is waited for, since the order may be why.
+		case shown == "" && !box.Online && !w.All && w.entry.Only == nil:
 			outcome = offline
 		case shown == "" || shown == offline && box.Online:
 			outcome = silent
@@ -100,7 +107,7 @@ func (w *wait) look() error {
 		return nil
 	}
 	w.resent = true
-	if err := w.upload(nil); err != nil {
+	if err := w.upload(w.lacking(nil), 0); err != nil {
 		return err
 	}
 	return w.conn.Publish(w.orders...)

@@ -46,8 +46,8 @@ type segment struct {
 func (b *Buffer) write(next index, records []record) (db *bolt.DB, size int64, err error) {
 	db, path := b.newest, b.path(next.segment)
 	if b.rotate {
-		// Mapping it whole at once spares bbolt the remapping.
-		options := bolt.Options{Timeout: time.Second, PageSize: pageSize, InitialMmapSize: 2 * LargestSegment, NoStatistics: true}
+		// Mapping it whole at once spares bbolt the remapping. No file is opened for writing twice, so none needs its list of free pages.
+		options := bolt.Options{Timeout: time.Second, PageSize: pageSize, InitialMmapSize: 2 * LargestSegment, NoFreelistSync: true, NoStatistics: true}
 		defer func() {
 			if err != nil {
 				_ = os.Remove(path + unfinishedSuffix) // the next Open removes what stays

@@ -19,6 +19,8 @@ const (
 	// A quota holds at least so many files, so that delivering or dropping one makes only a small step.
 	segmentsInQuota = 32
 	leastSegment    = 64 << 10
+	// What all sinks get of one batch is a still smaller step.
+	batchesInQuota = 64
 	// A warning comes when the buffer is half full, or will be full within a day.
 	earlyWarning = 24 * time.Hour
 	// The growth is measured over at least and at most so long.
@@ -54,7 +56,7 @@ func (e *Engine) reviewDisk(now time.Duration) {
 			d.Quota = min(int64(e.cfg.Buffer.Quota), max(d.Quota, available-reserve))
 		}
 		e.buffer.SegmentSize = min(max(d.Quota/segmentsInQuota, leastSegment), buffer.LargestSegment)
-		e.intake.mostBytes.Store(min(2*e.buffer.SegmentSize, limitBytes))
+		e.intake.mostBytes.Store(min(d.Quota/batchesInQuota/int64(max(1, len(e.sinks))), limitBytes))
 		d.ownQuota = d.Quota == int64(e.cfg.Buffer.Quota)
 	}
 	e.checkRoom()
@@ -110,7 +112,9 @@ func (d *disk) measure(now time.Duration, backlog bool) {
 }
 
 // margin is the room that is kept for the next commit, and for those that record deliveries while the intake is paused.
-func (e *Engine) margin() int64 { return 4*e.buffer.SegmentSize + int64(e.committer.snapshot) }
+func (e *Engine) margin() int64 {
+	return 4*e.buffer.SegmentSize + 2*e.intake.mostBytes.Load()*int64(len(e.sinks)) + int64(e.committer.snapshot)
+}
 
 // checkRoom pauses or resumes the intake, or drops the oldest events if that is the user's choice.
 func (e *Engine) checkRoom() {

@@ -89,6 +89,7 @@ func familiesOf(status engine.Status) families {
 			all.addCounts("gateway_step_events_total", step.Counts, labels...)
 			if step.Held != nil {
 				all.add("gateway_step_keys", "Keys that a step holds.", float64(step.Held.Keys), labels...)
+				all.add("gateway_step_held_events", "Events that a step has taken, and that have no outcome yet.", float64(step.Held.Events), labels...)
 				all.add("gateway_step_items", "Events, values or windows that a step holds.", float64(step.Held.Items), labels...)
 			}
 		}

@@ -174,8 +174,9 @@ func TestSoak(t *testing.T) {
 		r.stream(20*rate, rate, time.Now())
 		descriptors, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", r.PID()))
 		must(t, err)
+		_, metrics := r.get("/metrics")
 		for name, value := range map[string]int{
-			"kB resident": r.proc("status", "VmRSS"), "descriptors": len(descriptors), "goroutines": numberAfter(t, r.get("/metrics"), "go_goroutines"),
+			"kB resident": r.proc("status", "VmRSS"), "descriptors": len(descriptors), "goroutines": numberAfter(t, metrics, "go_goroutines"),
 		} {
 			samples[name] = append(samples[name], value)
 		}
@@ -195,20 +196,3 @@ func TestSoak(t *testing.T) {
 }
 
 func median(values []int) int { return slices.Sorted(slices.Values(values))[len(values)/2] }
-
-// get returns a page of the daemon's server.
-func (r *rig) get(path string) string {
-	r.t.Helper()
-	target, err := daemon.ClientOf(r.DataDir)
-	must(r.t, err)
-	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
-	request, err := http.NewRequest(http.MethodGet, "http://"+target.Address+path, nil)
-	must(r.t, err)
-	request.Header.Set("Authorization", "Bearer "+target.Token)
-	response, err := client.Do(request)
-	must(r.t, err)
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	must(r.t, err)
-	return string(body)
-}

@@ -4,6 +4,7 @@ package crash
 
 import (
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -25,9 +26,13 @@ import (
 
 // reading is the message with a number, padded with so many bytes that do not compress.
 func reading(seq, padding int) []byte {
-	noise := make([]byte, padding*3/4)
+	return fmt.Appendf(nil, `{"ts":%d,"seq":%d,"pad":"x%s"}`, timeOf(seq).UnixMilli(), seq, paddingOf(seq, padding))
+}
+
+func paddingOf(seq, length int) []byte {
+	noise := make([]byte, length*3/4)
 	_, _ = rand.NewChaCha8([32]byte{byte(seq), byte(seq >> 8), byte(seq >> 16)}).Read(noise)
-	return fmt.Appendf(nil, `{"ts":%d,"seq":%d,"pad":"x%s"}`, timeOf(seq).UnixMilli(), seq, base64.RawURLEncoding.EncodeToString(noise))
+	return base64.RawURLEncoding.AppendEncode(nil, noise)
 }
 
 func timeOf(seq int) time.Time { return epoch.Add(time.Duration(seq) * time.Millisecond) }
@@ -42,6 +47,14 @@ func (r *rig) send(count, padding int) {
 		r.sent++
 	}
 	must(r.t, p.Close())
+}
+
+// publish sends a message that is not one of the readings.
+func (r *rig) publish(topic, payload string) {
+	r.t.Helper()
+	p, err := publisher.Dial(r.broker.Addr)
+	must(r.t, err)
+	must(r.t, errors.Join(p.Send(topic, []byte(payload)), p.Close()))
 }
 
 // sendCommitted is send, and returns once the readings are on disk. A reload commits.
@@ -126,6 +139,18 @@ func (c *collector) take() (lines []string) {
 	return lines
 }
 
+// await returns the numbers of all readings so far, each once, when the one with the given number has come.
+func (c *collector) await(t testing.TB, last int) (numbers []int) {
+	t.Helper()
+	servers.Eventually(t, func() error {
+		numbers = append(numbers, numbersIn(c.take()...)...)
+		return expect(slices.Contains(numbers, last), "reading %d has not come", last)
+	})
+	return distinct(numbers)
+}
+
+func distinct(numbers []int) []int { return slices.Compact(slices.Sorted(slices.Values(numbers))) }
+
 var seqField = regexp.MustCompile(`[ ,]seq=(\d+)[ ,]`)
 
 // numbersIn returns the readings' numbers in some line protocol.
@@ -135,6 +160,16 @@ func numbersIn(lines ...string) (numbers []int) {
 		numbers = append(numbers, seq)
 	}
 	return numbers
+}
+
+var totalField = regexp.MustCompile(`[ ,]total=(\d+)`)
+
+// totalIn returns the running count in a line, or zero.
+func totalIn(line string) (total int) {
+	if match := totalField.FindStringSubmatch(line); match != nil {
+		total, _ = strconv.Atoi(match[1])
+	}
+	return total
 }
 
 // span returns the numbers from first up to, but not including, end.

@@ -7,6 +7,7 @@ package crash
 import (
 	"flag"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
@@ -17,6 +18,7 @@ import (
 	"testing"
 	"time"
 
+	"gateway/internal/daemon"
 	"gateway/internal/engine"
 	"gateway/internal/health"
 	"gateway/internal/ledger"
@@ -116,6 +118,31 @@ func (r *rig) awaitSubscribed(subscriptions int) {
 	})
 }
 
+// ask runs one of the gateway's commands against the daemon.
+func (r *rig) ask(args ...string) string {
+	r.t.Helper()
+	out, err := r.Ask(args...)
+	must(r.t, err)
+	return out
+}
+
+// get returns the status and body of a page of the daemon's server.
+func (r *rig) get(path string) (int, string) {
+	r.t.Helper()
+	target, err := daemon.ClientOf(r.DataDir)
+	must(r.t, err)
+	request, err := http.NewRequest(http.MethodGet, "http://"+target.Address+path, nil)
+	must(r.t, err)
+	request.Header.Set("Authorization", "Bearer "+target.Token)
+	request.Close = true
+	response, err := http.DefaultClient.Do(request)
+	must(r.t, err)
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	must(r.t, err)
+	return response.StatusCode, string(body)
+}
+
 // await returns the first status that check accepts.
 func (r *rig) await(check func(status) error) status {
 	r.t.Helper()
@@ -162,6 +189,13 @@ func expect(ok bool, format string, args ...any) error {
 		return nil
 	}
 	return fmt.Errorf(format, args...)
+}
+
+func contains(t testing.TB, text, part string) {
+	t.Helper()
+	if !strings.Contains(text, part) {
+		t.Errorf("%q is not in %s", part, text)
+	}
 }
 
 type status struct{ engine.Status }

@@ -46,12 +46,22 @@ func notInstalled(name, install string) error {
 	return fmt.Errorf("%s is not installed: run `%s`, or set %s to a prefix that has it", name, install, prefixVariable)
 }
 
-// Tool returns the path of a program from the Debian package of the same name.
-func Tool(t testing.TB, name string) string {
+// Tool returns the path of a program from a Debian package.
+func Tool(t testing.TB, name, debianPackage string) string {
 	t.Helper()
-	path, err := find(name, "apt-get install "+name)
+	path, err := find(name, "apt-get install "+debianPackage)
 	require(t, err)
 	return path
+}
+
+// Library returns the path of a shared library from a Debian package.
+func Library(t testing.TB, name, debianPackage string) string {
+	t.Helper()
+	paths, _ := filepath.Glob("/usr/lib/*/" + name) // the pattern is well-formed
+	if len(paths) == 0 {
+		require(t, fmt.Errorf("%s is not installed: run `apt-get install %s`", name, debianPackage))
+	}
+	return paths[0]
 }
 
 // require skips the test if a lookup found no program, or fails it in CI.

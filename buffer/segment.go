@@ -59,7 +59,7 @@ func (b *Buffer) write(next index, records []record) (db *bolt.DB, size int64, e
 		db.AllocSize = int(b.SegmentSize / growthSteps)
 	}
 	err = guarded(func() error {
-		if err := db.Update(func(tx *bolt.Tx) error { return b.put(tx, records) }); err != nil {
+		if err := b.put(db, records); err != nil {
 			return err
 		}
 		return db.View(func(tx *bolt.Tx) error { size = tx.Size() + int64(db.AllocSize); return nil })
@@ -76,14 +76,23 @@ func (b *Buffer) write(next index, records []record) (db *bolt.DB, size int64, e
 	return db, size, err
 }
 
-func (b *Buffer) put(tx *bolt.Tx, records []record) error {
+// put does without bbolt's Update, which after a panic reads the damaged file again, on a goroutine that cannot be guarded.
+func (b *Buffer) put(db *bolt.DB, records []record) error {
+	tx, err := db.Begin(true)
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback() //nolint:errcheck // it fails only after a commit
 	tx.Cursor().Bucket().FillPercent = 1
 	if b.rotate {
 		if err := putBucket(tx, aboutBucket, []record{{formatKey, sealed(formatKey, []byte{b.format})}}); err != nil {
 			return err
 		}
 	}
-	return putBucket(tx, commitKey(tx.ID()), records)
+	if err := putBucket(tx, commitKey(tx.ID()), records); err != nil {
+		return err
+	}
+	return tx.Commit()
 }
 
 func putBucket(tx *bolt.Tx, name []byte, records []record) error {

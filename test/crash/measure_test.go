@@ -114,23 +114,26 @@ func TestWear(t *testing.T) {
 		t.Skip("give -wear=2m")
 	}
 	const mostAt100 = 3e9
-	for _, version := range []string{"5", "3.1.1"} {
-		for _, rate := range []int{1, 100, 10_000} {
-			t.Run(fmt.Sprint("MQTT ", version, " at ", rate), func(t *testing.T) {
-				t.Parallel()
-				r := newRigBefore(t, &counter{}, edit(forwarding, "time: ts", `time: ts, version: "`+version+`"`))
-				r.startSubscribed()
-				r.stream(10*rate, rate, time.Now())
-				before, received, began := r.proc("io", "write_bytes"), r.status().received(), time.Now()
-				r.stream(rate*int(wearTime.Seconds()), rate, time.Now())
-				seconds := time.Since(began).Seconds()
-				daily := float64(r.proc("io", "write_bytes")-before) / seconds * 86400
-				t.Logf("%.2f GB a day, taking in %.0f events a second", daily/1e9, float64(r.status().received()-received)/seconds)
-				if daily == 0 || rate == 100 && daily > mostAt100 {
-					t.Error("that is too much, or this file system does not count")
-				}
-			})
-		}
+	// A broker's window forces a commit each time that it is full.
+	const narrow, wide = 20, 1000
+	for _, c := range []struct {
+		version      string
+		window, rate int
+	}{{"5", narrow, 1}, {"5", narrow, 100}, {"5", narrow, 10_000}, {"3.1.1", wide, 100}, {"3.1.1", narrow, 100}} {
+		t.Run(fmt.Sprintf("MQTT %s, window %d, at %d", c.version, c.window, c.rate), func(t *testing.T) {
+			t.Parallel()
+			r := newRigBefore(t, &counter{}, edit(forwarding, "time: ts", `time: ts, version: "`+c.version+`"`), fmt.Sprint("max_inflight_messages ", c.window))
+			r.startSubscribed()
+			r.stream(10*c.rate, c.rate, time.Now())
+			before, received, began := r.proc("io", "write_bytes"), r.status().received(), time.Now()
+			r.stream(c.rate*int(wearTime.Seconds()), c.rate, time.Now())
+			seconds := time.Since(began).Seconds()
+			daily := float64(r.proc("io", "write_bytes")-before) / seconds * 86400
+			t.Logf("%.2f GB a day, taking in %.0f events a second", daily/1e9, float64(r.status().received()-received)/seconds)
+			if forced := c.version != "5" && c.window == narrow; daily == 0 || c.rate == 100 && !forced && daily > mostAt100 {
+				t.Error("that is too much, or this file system does not count")
+			}
+		})
 	}
 }
 

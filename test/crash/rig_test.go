@@ -72,9 +72,10 @@ func newRig(t testing.TB, config string) *rig {
 	return r
 }
 
-func newRigBefore(t testing.TB, sink http.Handler, config string) *rig {
+func newRigBefore(t testing.TB, sink http.Handler, config string, brokerSettings ...string) *rig {
 	t.Helper()
-	r := &rig{t: t, broker: servers.StartMosquitto(t, "max_queued_messages 0", "log_type subscribe", "log_type error"), front: servers.StartFront(t, sink)}
+	brokerSettings = append(brokerSettings, "max_queued_messages 0", "log_type subscribe", "log_type error")
+	r := &rig{t: t, broker: servers.StartMosquitto(t, brokerSettings...), front: servers.StartFront(t, sink)}
 	r.Gateway = servers.NewGateway(t, r.expand(config))
 	return r
 }

@@ -71,7 +71,20 @@ func (t *Twin) only(name string) (*Twin, error) {
 		}
 		names = append(names, r.IDShort)
 	}
-	return nil, fmt.Errorf("%w submodel %q in that shell%s", ErrNotFound, name, suggest.Hint(name, names))
+	return nil, fmt.Errorf("%w submodel %q in that shell%s", ErrNotFound, name, t.WithUnread(suggest.Hint(name, names)))
+}
+
+// Lack says which submodels are unread.
+func (t *Twin) Lack() string {
+	return "the shell refers to submodels that its server does not give out: " + strings.Join(t.Unread, ", ")
+}
+
+// WithUnread ends a message about something absent with the unread submodels, if there are any.
+func (t *Twin) WithUnread(message string) string {
+	if len(t.Unread) == 0 {
+		return message
+	}
+	return message + " (" + t.Lack() + ")"
 }
 
 func (c *Client) openExactly(ctx context.Context, address string) (*Twin, error) {

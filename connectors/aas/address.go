@@ -104,11 +104,7 @@ func (x *index) find(path string) (place, bool) {
 
 // absence explains that there is no element at a path.
 func (x *index) absence(path string) string {
-	text := `the twin has no element "` + path + `"` + x.hint(path)
-	if len(x.twin.Unread) > 0 {
-		text += " (" + unread(x.twin) + ")"
-	}
-	return text
+	return x.twin.WithUnread(`the twin has no element "` + path + `"` + x.hint(path))
 }
 
 // hint looks for a near path, or else for a near idShort anywhere.
@@ -124,8 +120,4 @@ func (x *index) hint(path string) string {
 		}
 	}
 	return suggest.Hint(path, x.values)
-}
-
-func unread(twin *aas.Twin) string {
-	return "the shell refers to submodels that its server does not give out: " + strings.Join(twin.Unread, ", ")
 }

@@ -32,10 +32,10 @@ func (a *Address) Browse(ctx context.Context, env connectors.Env, below string) 
 		return listing, err
 	}
 	if len(x.values) == 0 && len(x.twin.Unread) > 0 {
-		return listing, errors.New(unread(x.twin))
+		return listing, errors.New(x.twin.Lack())
 	}
 	if len(x.twin.Unread) > 0 {
-		env.Health.Warn("unknown element", "%s", unread(x.twin))
+		env.Health.Warn("unknown element", "%s", x.twin.Lack())
 	}
 	start, found := x.find(below)
 	if below != "" && !found {

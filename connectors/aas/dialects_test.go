@@ -67,7 +67,7 @@ func TestWritingRecordedServers(t *testing.T) {
 	p := replay(t, "basyx-go")
 	account := drain(t, connect(t, address, p.url),
 		point(1, "Temperature", 22.5, "Count", 43.0, "BigCounter", event.Int(9007199254740995), "Running", false, "State", "", "Unset", 1.25,
-			"LastService", event.Time(1775030400123456789), "vibration", 0.2, "Zones", []any{nil, 9.5, nil}, "Axes[1].Pos", 21.0, "Tool.Wear", 0.5),
+			"LastService", event.Time(1775030400123456789), "vibration", 0.2, "Zones", []any{nil, 9.5, nil}, "axes.1.pos", 21.0, "Tool.Wear", 0.5),
 		point(1, "Temperature", "abc"), point(1, "Count", 99999999999.0), point(1, "Running", "maybe"))
 	expect(t, "account", account, "[rejected 1: wrong type rejected 2: wrong type rejected 3: wrong type]")
 	expect(t, "writes", len(p.writes()), "11")

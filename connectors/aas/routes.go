@@ -81,17 +81,22 @@ func (r *routes) open(ctx context.Context, address string) (*route, error) {
 	return opened, nil
 }
 
+var indexMarks = strings.NewReplacer("[", ".", "]", "")
+
+// looseName is the same for Zones[1] and for zones.1, which is what a JSON array's item is called.
+func looseName(name string) string { return indexMarks.Replace(strings.ToLower(name)) }
+
 func namesOf(x *index) map[string]string {
 	names := map[string]string{}
 	add := func(name, path string) {
-		name = strings.ToLower(name)
+		name = looseName(name)
 		if other, taken := names[name]; taken && other != path {
 			path = ""
 		}
 		names[name] = path
 	}
 	for _, path := range x.values {
-		if found := x.places[path]; found.element.Kind != aas.KindPart {
+		if found := x.places[path]; found.element.Kind != aas.KindPart && found.element.IDShort != "" {
 			add(found.element.IDShort, path)
 		}
 		add(x.places[path].path, path)
@@ -105,5 +110,5 @@ func (r *route) named(field string) string {
 	if found, exact := r.find(field); exact && (found.element.IsValue() || found.element.IsValueList()) {
 		return field
 	}
-	return r.byField[strings.ToLower(field)]
+	return r.byField[looseName(field)]
 }

@@ -81,7 +81,7 @@ func (s *source) message(twin *aas.Twin) (connectors.Message, error) {
 	if len(s.Fields) == 0 {
 		r.addTwin(twin)
 		if len(twin.Unread) > 0 {
-			absent = append(absent, unread(twin))
+			absent = append(absent, twin.Lack())
 		}
 	} else {
 		absent = r.addChosen(newIndex(twin), s.Fields)

@@ -112,17 +112,3 @@ func TestCertificatesAreVerified(t *testing.T) {
 	expect(t, "unknown authority", poll(t, "url: %s", server.URL), "error: …certificate…")
 	expect(t, "trusted", poll(t, "url: %s\ntls: {ca: %s}", server.URL, ca), "…MassFlow=0.55")
 }
-
-// BenchmarkPoll is one poll of 1,000 properties over HTTP, with a server that only hands out bytes.
-func BenchmarkPoll(b *testing.B) {
-	submodel := &aas.Submodel{ID: "urn:s", IDShort: "S"}
-	for i := range 1000 {
-		submodel.Elements = append(submodel.Elements, aas.Property(fmt.Sprint("Sensor", i), aas.Double, fmt.Sprint(float64(i)/7)))
-	}
-	path, recorded := "/submodels/"+aas.EncodeID("urn:s"), httptest.NewRecorder()
-	aas.NewServer(&aas.Shell{Submodels: []*aas.Submodel{submodel}}).ServeHTTP(recorded, httptest.NewRequest(http.MethodGet, path, nil))
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(recorded.Body.Bytes()) }))
-	defer server.Close()
-	source := connectortest.Source(b, Source, connectors.Env{}, "url: %s%s\nevery: 1ns", server.URL, path)
-	connectortest.MeasurePolls(b, source, 1000)
-}

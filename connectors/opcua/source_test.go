@@ -92,6 +92,7 @@ func TestRequestsAreSplitToTheServersLimit(t *testing.T) {
 	}
 	expect(t, "values and faults", fmt.Sprint(len(messages[0].Event.Fields), messages[0].Faults), "249 [{unknown node unknown at ns=2;s=unknown: BadNodeIDUnknown (…)}]")
 	expect(t, "warnings", board.Warnings(), "…1 of 250 nodes are unknown…")
+	expect(t, "requests", plc.Log(), "…read 5\nread 100\nread 100\nread 50\n…")
 
 	session, err := live.(*source).server.connect(t.Context())
 	if err != nil {
@@ -198,16 +199,4 @@ func TestMistakenSettings(t *testing.T) {
 		_, err := Source.BuildFromYAML("url: opc.tcp://plc\n"+settings, "", connectors.Env{})
 		expect(t, settings, err, want)
 	}
-}
-
-// BenchmarkPoll reports this process's CPU time for one poll of 10,000 nodes.
-func BenchmarkPoll(b *testing.B) {
-	var options servers.OPCUAOptions
-	var names []string
-	for i := range 10_000 {
-		names = append(names, fmt.Sprint("Line.Sensor", i))
-		options.Nodes = append(options.Nodes, variable(names[i], "Double", float64(i)/7))
-	}
-	live := sourceAt(b, connectors.Env{}, servers.StartOPCUA(b, options).URL, fields(names...)+"every: 1ms\ntimeout: 1m")
-	connectortest.MeasurePolls(b, live, len(names))
 }

@@ -27,7 +27,7 @@ var findAsyncua = sync.OnceValues(func() (string, error) {
 	return "", notInstalled("asyncua", "python3 -m pip install asyncua")
 })
 
-// Node is a writable variable in the Objects folder.
+// Node is a writable variable. The first hundred are in the Objects folder, and the others in folders below it.
 type Node struct {
 	ID string `json:"id"` // such as "ns=2;s=Press.Pressure"
 	// Type is a built-in type: Double, Float, Int32, UInt64, Boolean, String, DateTime and so on.
@@ -41,7 +41,7 @@ type Node struct {
 // OPCUAOptions describes what an OPCUA server offers.
 type OPCUAOptions struct {
 	Nodes []Node `json:"nodes,omitempty"`
-	// MaxNodesPerRead, unless 0, is declared, and a larger read gets BadTooManyOperations.
+	// MaxNodesPerRead, unless 0, is declared, and a larger read gets BadTooManyOperations. The others' sizes are logged.
 	MaxNodesPerRead int `json:"max_nodes_per_read"`
 }
 

@@ -44,11 +44,11 @@ async def set_value(server: Server, node: Node) -> None:
     await server.get_node(node["id"]).write_attribute(ua.AttributeIds.Value, value)
 
 
-async def add_node(server: Server, node: Node) -> None:
+async def add_node(server: Server, folder: ua.NodeId, node: Node) -> None:
     node_id = ua.NodeId.from_string(node["id"])
     name = ua.QualifiedName(str(node_id.Identifier), node_id.NamespaceIndex)
     data_type = ua.NodeId(ua.VariantType[node["type"]].value)
-    variable = await server.nodes.objects.add_variable(node_id, name, variant(node), datatype=data_type)
+    variable = await server.get_node(folder).add_variable(node_id, name, variant(node), datatype=data_type)
     await variable.set_writable()
     await set_value(server, node)
 
@@ -63,6 +63,8 @@ async def limit_reads(server: Server, limit: int) -> None:
     def limited_read(params: ua.ReadParameters) -> list[ua.DataValue]:
         if 0 < limit < len(params.NodesToRead):
             raise ServiceError(ua.StatusCodes.BadTooManyOperations)
+        if limit > 0:
+            print("read", len(params.NodesToRead), flush=True)
         return read(params)
 
     service.read = limited_read
@@ -83,8 +85,12 @@ async def serve(url: str, control: str, namespace: str, options_path: str) -> No
     server.set_endpoint(url)
     server.set_security_policy([ua.SecurityPolicyType.NoSecurity])
     await server.register_namespace(namespace)
-    for node in options.get("nodes", []):
-        await add_node(server, node)
+    folder = server.nodes.objects
+    for count, node in enumerate(options.get("nodes", [])):
+        # asyncua takes quadratic time to fill one folder.
+        if count > 0 and count % 100 == 0:
+            folder = await server.nodes.objects.add_folder(2, f"From{count}")
+        await add_node(server, folder.nodeid, node)
     await limit_reads(server, options["max_nodes_per_read"])
 
     async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"iter"
+	"strings"
 	"time"
 
 	"gateway/internal/codec"
@@ -84,10 +85,13 @@ type Key[T any] struct {
 	State  T
 
 	earlier, later *Key[T]
-	idle           bool
-	// idleSince is by Clock.Live.
+	// idleSince is by Clock.Live, or notIdle.
 	idleSince time.Duration
 }
+
+const notIdle = -1
+
+func (k *Key[T]) idle() bool { return k.idleSince != notIdle }
 
 // Keyed holds a T for each key, up to Env.MaxKeys. Keys that the step has put to Rest make room for new ones.
 type Keyed[T any] struct {
@@ -132,7 +136,7 @@ func (k *Keyed[T]) Lookup(id string) *Key[T] { return k.keys[id] }
 // new. Past the limit of keys it rejects the event and returns nil.
 func (k *Keyed[T]) Of(e *event.Event) (key *Key[T], isNew bool) {
 	if key = k.Find(e); key != nil {
-		if key.idle {
+		if key.idle() {
 			k.Requeue(key)
 		}
 		return key, false
@@ -150,14 +154,20 @@ func (k *Keyed[T]) Of(e *event.Event) (key *Key[T], isNew bool) {
 }
 
 func (k *Keyed[T]) add(e *event.Event) *Key[T] {
-	key := &Key[T]{ID: string(k.ID(e)), Fields: k.Pick(e.Fields)}
+	key := &Key[T]{ID: string(k.ID(e)), Fields: k.Pick(e.Fields), idleSince: notIdle}
+	for i, field := range key.Fields {
+		// The ID has each text already, and keeps no message alive.
+		if text := field.Value.Text(); text != "" {
+			key.Fields[i].Value = event.Text(key.ID[strings.Index(key.ID, text):][:len(text)])
+		}
+	}
 	k.keys[key.ID] = key
 	k.busy.push(key)
 	return key
 }
 
 func (k *Keyed[T]) unlist(key *Key[T]) {
-	if key.idle {
+	if key.idle() {
 		k.idle.remove(key)
 	} else {
 		k.busy.remove(key)
@@ -167,15 +177,15 @@ func (k *Keyed[T]) unlist(key *Key[T]) {
 // Requeue makes a key the last of those that are not idle.
 func (k *Keyed[T]) Requeue(key *Key[T]) {
 	k.unlist(key)
-	key.idle = false
+	key.idleSince = notIdle
 	k.busy.push(key)
 }
 
 // Rest says that, until the key's next event, forgetting it would change no result.
 func (k *Keyed[T]) Rest(key *Key[T]) {
-	if !key.idle {
+	if !key.idle() {
 		k.busy.remove(key)
-		key.idle, key.idleSince = true, k.env.Clock.Live
+		key.idleSince = k.env.Clock.Live
 		k.idle.push(key)
 		k.noteRoom()
 	}
@@ -245,7 +255,7 @@ func (k *Keyed[T]) Save(w *codec.Writer, save func(*Key[T])) {
 	w.Len(len(k.keys))
 	for key := range k.All() {
 		encoder.Encode(w, &event.Event{Fields: key.Fields})
-		if w.Bool(key.idle); key.idle {
+		if w.Bool(key.idle()); key.idle() {
 			w.Int(int64(key.idleSince))
 		}
 		save(key)

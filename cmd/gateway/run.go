@@ -4,16 +4,12 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"gateway/internal/daemon"
 )
-
-// gcPercent is half of Go's default: a box is short of memory, and the engine makes little garbage.
-const gcPercent = 50
 
 func runCommand() *cobra.Command {
 	var options daemon.Options
@@ -26,9 +22,6 @@ func runCommand() *cobra.Command {
   gateway run        with ` + defaultConfig + " and " + defaultData,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if os.Getenv("GOGC") == "" {
-				debug.SetGCPercent(gcPercent)
-			}
 			level := slog.LevelInfo
 			if verbose {
 				level = slog.LevelDebug

@@ -135,7 +135,9 @@ func (e *Engine) prepare() *transaction {
 	// A snapshot in an older file keeps that, and all since, from being deleted.
 	cheap := c.snapshot < int(e.buffer.SegmentSize)/8 || c.written > journalFactor*c.snapshot
 	whole := e.journal.abandoned() || cheap && e.buffer.NeedsOlderFiles(stateStream)
-	c.state.Reset()
+	if c.state.Reset(); whole {
+		c.state.Data = slices.Grow(c.state.Data, c.snapshot+c.snapshot/8) // growing step by step would take several times its size
+	}
 	e.saveState(&c.state, whole)
 	t.batches[stateStream] = buffer.Batch{Items: 1, Data: c.state.Data, Replaces: whole}
 	if c.journalled += len(c.state.Data); whole {

@@ -94,6 +94,7 @@ func BenchmarkReplay(b *testing.B) {
 		b.Fatal("writing the recording: ", err)
 	}
 	var line []byte
+	began := cpuTime()
 	for b.Loop() {
 		replayFile(b, dir, `
 sources: {line: {type: file, path: line.jsonl, time: time}}
@@ -106,5 +107,5 @@ pipelines:
       - window: {size: 10s, by: machine, select: {n: count(), mean: mean(temperature), hot: max(hot)}}
 `, func(e *event.Event) { line = e.AppendJSON(line[:0]) })
 	}
-	b.ReportMetric(events*float64(b.N)/b.Elapsed().Seconds(), "events/s")
+	b.ReportMetric(events*float64(b.N)/(cpuTime()-began).Seconds(), "events/s")
 }

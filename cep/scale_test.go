@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"runtime"
+	"syscall"
 	"testing"
 	"time"
 
@@ -67,6 +68,13 @@ func liveHeap() float64 {
 	runtime.GC()
 	runtime.ReadMemStats(&stats)
 	return float64(stats.HeapAlloc)
+}
+
+// cpuTime is the process's so far. Unlike the time that has passed, it leaves other programs out.
+func cpuTime() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // it fails only for wrong arguments
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 const (
@@ -194,10 +202,11 @@ func BenchmarkTrailingWindows(b *testing.B) {
 				size := liveHeap() - before
 				// Whole turns of the window, since its work comes in lumps.
 				const turn = 1_000_000
+				began := cpuTime()
 				for b.Loop() {
 					p.produce(turn)
 				}
-				b.ReportMetric(float64(b.Elapsed())/float64(b.N)/turn, "ns/event")
+				b.ReportMetric(float64(cpuTime()-began)/float64(b.N)/turn, "ns/event")
 				b.ReportMetric(size/1e6, "MB")
 			})
 		}

@@ -89,6 +89,9 @@ func TestOneWildTimestampCostsOnlyThatEvent(t *testing.T) {
 				if wild < 0 && place == 0 {
 					continue // an early first event is in order
 				}
+				if testing.Short() && place != 15 {
+					continue
+				}
 				t.Run(fmt.Sprint(step, wild, place), func(t *testing.T) {
 					for _, build := range []func(flowtest.T, ...string) *harness{replay, live} {
 						clean, h := build(t, step), build(t, step)

@@ -35,6 +35,9 @@ func (b *builder) cell(c *column, text []byte, style cellStyle) {
 		}
 	default:
 		if value, ok := parseLocalNumber(text, style.decimal); ok && !isCode(text) {
+			if style.decimal == commaIfAny && !c.advised && bytes.IndexByte(text, '.') > 0 && markOf(text) == ambiguousMark {
+				b.advise(c, "%s is %s, and no other number shows what the point marks; it is read as decimals, so set `decimal: comma` if it marks thousands", c.path, excerpt(text))
+			}
 			b.put(c, value)
 		} else {
 			b.word(c, text, style)

@@ -174,7 +174,9 @@ func (d *Decoder) csvRow(text []byte) error {
 		return nil
 	case !utf8.Valid(text):
 		return errEncoding
-	case len(cells) > len(t.columns) || alone:
+	case alone:
+		return faultf(reasonMalformed, "the row has no %q, which separates the %d columns", t.separator, len(t.columns))
+	case len(cells) > len(t.columns):
 		return faultf(reasonMalformed, "the row has %d cells, but there are %d columns separated by %q", len(cells), len(t.columns), t.separator)
 	}
 	d.begin()

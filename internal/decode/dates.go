@@ -8,12 +8,15 @@ import (
 	"time"
 )
 
-// ambiguousDate is the error for a date such as 01/02/2026.
-type ambiguousDate string
+// ambiguousDate is the error for a date that can be read in two ways.
+type ambiguousDate struct{ text, doubt string }
 
-func (a ambiguousDate) Error() string {
-	return "the date in " + string(a) + " could have the day or the month first; set `time_format: day_first` or `time_format: month_first`"
-}
+func (a ambiguousDate) Error() string { return "the date in " + a.text + " could have " + a.doubt }
+
+const (
+	dayOrMonth = "the day or the month first; set `time_format: day_first` or `time_format: month_first`"
+	yearOrDay  = "the year first or last; set `time_format` to day_first, month_first, or a layout such as \"%y-%m-%d %H:%M:%S\""
+)
 
 // cursor walks through a date. Once something does not fit, bad stays set.
 type cursor struct {
@@ -90,7 +93,7 @@ func (c *cursor) name(names []string) int {
 // readDate reads a date, perhaps with a time of day and a zone.
 func (t *timeReader) readDate(text []byte) (int64, error) {
 	c := cursor{rest: text}
-	year, month, day, ambiguous := t.date(&c)
+	year, month, day, doubt := t.date(&c)
 	seconds, nanoseconds := c.timeOfDay()
 	offset, zoned := c.zone()
 	midnight := time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC)
@@ -99,15 +102,15 @@ func (t *timeReader) readDate(text []byte) (int64, error) {
 		return 0, fmt.Errorf("cannot read the time %s; give its layout as `time_format`, such as \"%%d.%%m.%%Y %%H:%%M:%%S\"", excerpt(text))
 	case month < 1 || month > 12 || day < 1 || day > 28 && midnight.Day() != day:
 		return 0, fmt.Errorf("there is no such date as %s; if day and month are the other way round, set `time_format`", excerpt(text))
-	case ambiguous:
-		return 0, ambiguousDate(excerpt(text))
+	case doubt != "":
+		return 0, ambiguousDate{excerpt(text), doubt}
 	case zoned:
 		return inRange(text, midnight.Unix()+int64(seconds-offset), nanoseconds)
 	}
 	return inRange(text, t.fromLocal(midnight.Unix()+int64(seconds)), nanoseconds)
 }
 
-func (t *timeReader) date(c *cursor) (year, month, day int, ambiguous bool) {
+func (t *timeReader) date(c *cursor) (year, month, day int, doubt string) {
 	const between = "-/., "
 	if c.name(weekdayNames) > 0 {
 		c.skipAll(between)
@@ -116,7 +119,7 @@ func (t *timeReader) date(c *cursor) (year, month, day int, ambiguous bool) {
 		c.skipAll(between)
 		day = c.upTo(31)
 		c.skipAll(between)
-		return c.year(), month, day, false
+		return c.year(), month, day, ""
 	}
 	first, digits := c.number(4)
 	mark := c.skipAll(between)
@@ -127,19 +130,24 @@ func (t *timeReader) date(c *cursor) (year, month, day int, ambiguous bool) {
 	}
 	c.bad = c.bad || c.skipAll(between) != mark && !named || mark == 0 && digits != 4 && !named
 	if digits == 4 {
-		return first, month, c.upTo(31), false
+		return first, month, c.upTo(31), ""
+	}
+	if mark == '-' && !named && t.format == "" && countDigits(c.rest) == 2 {
+		return c.year(), 1, 1, yearOrDay
 	}
 	year, day = c.year(), first
 	order := t.order
 	if order == "" && mark != '.' && !named {
 		order = orderOf(first, month)
 		t.guessed = cmp.Or(order, t.guessed)
-		ambiguous = order == "" && first != month
+		if order == "" && first != month {
+			doubt = dayOrMonth
+		}
 	}
 	if order == monthFirst && !named {
 		day, month = month, day
 	}
-	return year, month, day, ambiguous
+	return year, month, day, doubt
 }
 
 // orderOf says which comes first in a date that starts with these numbers, or "".

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"gateway/internal/event"
 	"gateway/internal/health"
@@ -18,7 +19,6 @@ var (
 	timeNames = []string{"time", "timestamp", "datetime", "ts", "timeutc", "utc", "epoch", "zeitstempel", "zeit", "uhrzeit", "date", "datum"}
 	dateNames = []string{"date", "datum"}
 
-	punctuation = regexp.MustCompile(`[^a-z]`)
 	timeOfDay   = regexp.MustCompile(`^\d\d?:\d\d`)
 	slashedDate = regexp.MustCompile(`(?:^|[^\d/-])(\d\d?)[/-](\d\d?)[/-](?:\d\d){1,2}\b`)
 	compactDate = regexp.MustCompile(`^(199|20\d)\d(0[1-9]|1[0-2])[0-3]\d$`)
@@ -75,6 +75,7 @@ func (r *Reader) findTimeAhead(sample []byte) {
 
 // findTime decodes the current record on trial, to find an obvious time field and how it is written.
 func (r *Reader) findTime() {
+	r.trials--
 	d := r.decoder
 	chosen, reporter, advice := d.settings, d.health, d.advice
 	d.settings.Time, d.settings.Date, d.health = "", "", health.Reporter{}
@@ -136,13 +137,21 @@ func spelling(e *event.Event, name string) string {
 	return ""
 }
 
-func findByName(e *event.Event, plain string) (name string) {
-	for _, field := range e.Fields {
-		if name := originalName(field); punctuation.ReplaceAllString(strings.ToLower(name), "") == plain {
-			return name
-		}
+// plainNames finds the fields by their letters in lower case.
+func plainNames(e *event.Event) map[string]string {
+	names := map[string]string{}
+	for _, field := range slices.Backward(e.Fields) {
+		name := originalName(field)
+		names[strings.Map(lowerLetter, name)] = name
 	}
-	return ""
+	return names
+}
+
+func lowerLetter(r rune) rune {
+	if r = unicode.ToLower(r); r < 'a' || r > 'z' {
+		return -1
+	}
+	return r
 }
 
 // obviousTime returns the field that holds the time, and perhaps one that holds its date.
@@ -153,9 +162,9 @@ func (r *Reader) obviousTime(e *event.Event) (timeField, dateField string) {
 		_, ambiguous := errors.AsType[ambiguousDate](err)
 		return ambiguous || err == nil && (instant > 1e17 || times.format != "" || !isEpoch([]byte(text)))
 	}
-	fallback := ""
+	fallback, names := "", plainNames(e)
 	for _, plain := range timeNames {
-		name := findByName(e, plain)
+		name := names[plain]
 		text := spelling(e, name)
 		switch {
 		case name == "":
@@ -163,7 +172,7 @@ func (r *Reader) obviousTime(e *event.Event) (timeField, dateField string) {
 			return name, ""
 		case timeOfDay.MatchString(text):
 			for _, plainDate := range dateNames {
-				if date := findByName(e, plainDate); date != "" {
+				if date := names[plainDate]; date != "" {
 					return name, date
 				}
 			}

@@ -36,6 +36,8 @@ func (o *inspector) Event(e *event.Event) {
 	if !json.Valid(e.AppendJSON(nil)) {
 		o.t.Fatalf("%s is no JSON", e)
 	}
+	// The order of fields may follow that of an earlier message.
+	slices.SortFunc(e.Fields, func(a, b event.Field) int { return strings.Compare(a.Name.String(), b.Name.String()) })
 	o.lines = append(o.lines, e.String())
 }
 

@@ -59,6 +59,7 @@ func quoteNonNumbers(text []byte) []byte {
 func (d *Decoder) jsonValue(text []byte) error {
 	if text[0] == '{' && d.settings.NameFrom == "" {
 		if d.readFlat(text) {
+			d.order.steady(&d.event)
 			return d.emit()
 		}
 		d.json.ResetBytes(text)

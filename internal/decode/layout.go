@@ -11,6 +11,8 @@ const (
 	// A table's header is among its first layoutRows rows, and styleRows show how its columns are written.
 	layoutRows = 60
 	styleRows  = 2000
+	// unitRows of units and the like may follow the header.
+	unitRows = 2
 )
 
 // separators are tried in this order: a comma may also be a decimal mark, and so proves least.
@@ -84,7 +86,7 @@ func (l layout) findHeader(expected []string) int {
 		}
 		// An export may leave its index column without a name.
 		full := filled(row.cells)*2 > used || len(row.cells) == 2 && len(row.cells[0]) == 0
-		note := bytes.HasPrefix(row.cells[0], []byte("#")) && len(row.cells) != l.width
+		note := bytes.HasPrefix(row.cells[0], []byte("#")) && len(row.cells) != l.width || l.isWideTitle(i)
 		if names := countNames(row.cells); full && !note && len(row.cells) >= used && names > most {
 			header, most = i, names
 		}
@@ -96,6 +98,12 @@ func (l layout) findHeader(expected []string) int {
 		return -1 // it has numbers, and is like its neighbours
 	}
 	return header
+}
+
+// isWideTitle recognises the line in which a logger describes itself, in more cells than the header below it has.
+func (l layout) isWideTitle(i int) bool {
+	last := l.rows[len(l.rows)-1].cells
+	return i+2 < len(l.rows) && filled(l.rows[i].cells) > l.width && countNames(l.rows[i+1].cells) == l.width && countNames(last) < filled(last)
 }
 
 func holdsAll(cells [][]byte, names []string) bool {
@@ -205,8 +213,8 @@ func (d *Decoder) findTable(text []byte, expected []string) (start int, err erro
 	}
 	d.nameColumns()
 	rows := sampleRows(text[start:], t.separator, styleRows)
-	if given == nil && len(rows) > 1 && holdsUnits(rows[0].cells, rows[1:]) {
-		start, rows = start+rows[0].next, rows[1:]
+	for top, units := start, 0; units < unitRows && given == nil && len(rows) > 1 && holdsUnits(rows[0].cells, rows[1:]); units++ {
+		start, rows = top+rows[0].next, rows[1:]
 	}
 	t.findStyles(rows, decimalMarks[d.settings.Decimal])
 	return start, nil

@@ -200,7 +200,6 @@ func (r *Reader) take(end int, err error, continues bool, out Output) {
 	r.record, r.recordLine = r.text[:end], r.line
 	r.unended = end == len(r.text) && (r.framing == csvRows || r.framing == protocolLines)
 	if err == nil && r.trials > 0 {
-		r.trials--
 		r.findTime()
 	}
 	d := r.decoder

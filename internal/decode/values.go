@@ -114,9 +114,9 @@ func asRole(r role, text []byte, decimal byte) (value event.Value, wanted string
 func parseBool(text []byte, loose bool) (truth, ok bool) {
 	var buffer [longestWord]byte
 	switch string(lowerWord(&buffer, text)) {
-	case "true":
+	case "true", "wahr", "vrai": // as a German or French spreadsheet saves it
 		return true, true
-	case "false":
+	case "false", "falsch", "faux":
 		return false, true
 	case "on", "yes":
 		return true, loose

@@ -10,6 +10,7 @@ import (
 	"io"
 	"log/slog"
 	"slices"
+	"strings"
 
 	"gateway/config"
 	"gateway/connectors"
@@ -173,9 +174,20 @@ func (r *replay) take(source *input, message *connectors.Message) {
 	if message.Event != nil && message.Event.Time == event.NoTime && !source.untimed {
 		source.untimed = true
 		r.health.Part(flow.SourcePart+source.Name).Warn("no time",
-			"records without a time are numbered, a nanosecond apart from 1970 on; if a field holds their time, name it with `time`")
+			"records without a time are numbered, a nanosecond apart from 1970 on; %s", timeHint(message.Event))
 	}
 	source.Take(message)
+}
+
+// timeHint points to a field that looks like a time.
+func timeHint(e *event.Event) string {
+	for _, field := range e.Fields {
+		text := field.Value.Text()
+		if _, err := decode.ParseTime(text, nil); err == nil && strings.Contains(text, ":") {
+			return fmt.Sprintf("if %[1]s is their time, add `time: %[1]q` to the source", field.Name)
+		}
+	}
+	return "if a field holds their time, name it with `time`"
 }
 
 func (r *replay) review(ctx context.Context, played int64) error {

@@ -170,9 +170,9 @@ func number(e event.Event, name string) float64 {
 	return x
 }
 
-func total(events []event.Event, name string) (sum float64) {
+func totalN(events []event.Event) (sum float64) {
 	for _, e := range events {
-		sum += number(e, name)
+		sum += number(e, "n")
 	}
 	return sum
 }

@@ -47,7 +47,7 @@ func TestRecordingThatRepeatsAnHourAddsUp(t *testing.T) {
 			}
 			results = append(results, e.Clone())
 		})
-		if counted, rejects := total(results, "n"), result.Ledger.Rejects(); len(rejects) != late || int(counted)+late != 22695 {
+		if counted, rejects := totalN(results), result.Ledger.Rejects(); len(rejects) != late || int(counted)+late != 22695 {
 			t.Errorf("%s: %v counted, %d rejected", size, counted, len(rejects))
 		}
 	}

@@ -245,13 +245,13 @@ func TestJoinWaitsOutItsSpanForAKeysFirstPartner(t *testing.T) {
 }
 
 func TestJoinNamesAFieldThatItsOtherSideLacks(t *testing.T) {
-	h := live(t, "join: {with: other, between: [0s, 1s], as: check, where: check.pased}")
+	h := live(t, "join: {with: other, between: [0s, 1s], as: check, where: check.verdikt}")
 	h.sendNow("x", 1)
-	h.feed("other", at(0, "passed", true))
-	if h.pass(5 * second); !strings.Contains(h.warnings(), `no event of other so far had the field "pased"`) || !strings.Contains(h.warnings(), "passed") {
+	h.feed("other", at(0, "verdict", true))
+	if h.pass(5 * second); !strings.Contains(h.warnings(), `no event of other so far had the field "verdikt"`) || !strings.Contains(h.warnings(), "verdict") {
 		t.Errorf("warnings: %q", h.warnings())
 	}
-	if h.feed("other", at(5*second, "pased", true)); h.warnings() != "" {
+	if h.feed("other", at(5*second, "verdikt", true)); h.warnings() != "" {
 		t.Errorf("warnings once it has come: %q", h.warnings())
 	}
 }

@@ -83,38 +83,42 @@ func TestEveryStepGoesOnAfterStepsOfTheBoxClock(t *testing.T) {
 }
 
 func TestOneWildTimestampCostsOnlyThatEvent(t *testing.T) {
+	places := []int{15, 0, 1, 29}
+	if testing.Short() {
+		places = places[:1]
+	}
 	for _, step := range waitingSteps {
 		for _, wild := range []time.Duration{10 * minute, hour + minute, 10 * year, 200 * year, -2 * hour, -50 * year} {
-			for _, place := range []int{0, 1, 15, 29} {
+			for _, place := range places {
 				if wild < 0 && place == 0 {
 					continue // an early first event is in order
 				}
-				if testing.Short() && place != 15 {
-					continue
-				}
 				t.Run(fmt.Sprint(step, wild, place), func(t *testing.T) {
-					for _, build := range []func(flowtest.T, ...string) *harness{replay, live} {
-						clean, h := build(t, step), build(t, step)
-						h.restless = true
-						for i := range 30 {
-							if i == place {
-								h.send(past + wild)
-							}
-							for _, each := range []*harness{clean, h} {
-								each.send(past + time.Duration(i)*second)
-								each.pass(second)
-							}
-						}
-						clean.End()
-						h.End()
-						h.expect(clean.results()...)
-						if lost := h.Count("rejected: late") + h.Count("rejected: wild timestamp"); lost != 1 {
-							t.Errorf("%d events rejected", lost)
-						}
-					}
+					compareWithWild(replay(t, step), replay(t, step), wild, place)
+					compareWithWild(live(t, step), live(t, step), wild, place)
 				})
 			}
 		}
+	}
+}
+
+// compareWithWild gives both the same events, and h a wild one among them.
+func compareWithWild(clean, h *harness, wild time.Duration, place int) {
+	h.restless = true
+	for i := range 30 {
+		if i == place {
+			h.send(past + wild)
+		}
+		for _, each := range []*harness{clean, h} {
+			each.send(past + time.Duration(i)*second)
+			each.pass(second)
+		}
+	}
+	clean.End()
+	h.End()
+	h.expect(clean.results()...)
+	if lost := h.Count("rejected: late") + h.Count("rejected: wild timestamp"); lost != 1 {
+		h.t.Fatalf("%d events rejected", lost)
 	}
 }
 
@@ -169,8 +173,8 @@ func TestDeviceThatRebootsTo1970IsFollowed(t *testing.T) {
 			}
 		}
 		h.End()
-		if got := h.Take("out"); total(got, "n") != 90-9 {
-			t.Errorf("counted %v events", total(got, "n"))
+		if got := h.Take("out"); totalN(got) != 90-9 {
+			t.Errorf("counted %v events", totalN(got))
 		}
 		h.rejected(9, 0)
 	})
@@ -233,7 +237,7 @@ func TestBoxClockStepsStallNothing(t *testing.T) {
 					}
 					times[e.Time] = true
 				}
-				if n := total(results, "n"); n < 370 || n > 430 {
+				if n := totalN(results); n < 370 || n > 430 {
 					t.Errorf("after a step of %v, %v events were counted", step, n)
 				}
 			}
@@ -253,7 +257,7 @@ func TestChainedWindowsFollowABoxClockStep(t *testing.T) {
 			}
 		}
 		h.pass(minute)
-		if n := total(h.Take("out"), "n"); n != 600 {
+		if n := totalN(h.Take("out")); n != 600 {
 			t.Errorf("%v events were counted; rejects: %+v", n, h.Ledger.Rejects())
 		}
 	})

@@ -144,7 +144,7 @@ func (s *sandbox) guarded(calls func()) (err error) {
 		s.vm.SetMaxCallStackSize(maxCallDepth)
 		s.vm.SetParserOptions(parser.WithDisableSourceMaps)
 	}
-	s.watch(s.vm)
+	_ = s.watch(s.vm) // the run before has taken its verdict
 	defer func() {
 		verdict := s.watch(nil)
 		s.vm.ClearInterrupt()

@@ -64,7 +64,7 @@ func (s *Source) feed(e *event.Event, ahead uint64) {
 	for _, line := range s.replayed {
 		line.follow(e.Time - int64(ahead))
 	}
-	s.stream.Event(e)
+	s.Event(e)
 }
 
 // stamp returns the time of arrival, made distinct, since InfluxDB keeps only one point for each time.

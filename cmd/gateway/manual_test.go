@@ -13,7 +13,7 @@ import (
 )
 
 // A command starts a line or follows a prompt, a pipe, sudo or a variable, and ends at a comment, redirection or pipe.
-var commandLine = regexp.MustCompile(`(?m)(?:^ *|\$ |\| |sudo |=\S+ )gateway ([a-z].*?)(?: [#<>|&].*|  .*|$)`)
+var commandLine = regexp.MustCompile(`(?m)(?:^ *|\$ |\| |sudo |=\S+ )gateway ([a-z].*?)(?: 2?[#<>|&].*|  .*|$)`)
 
 func parses(args []string) error {
 	cmd, rest, err := rootCommand().Find(args)

@@ -35,6 +35,7 @@ var (
 	packages = []string{
 		"base-files", "busybox-static", "ca-certificates", "dosfstools", "e2fsprogs", "fdisk", "firmware-realtek", "kmod", "mount",
 		"systemd", "systemd-resolved", "systemd-timesyncd", "udev", "util-linux",
+		"libidn2-0", // without it, systemd-resolved cannot read the name of the box
 	}
 	// Other packages depend on these, but nothing on the box would run them.
 	unused = []string{"dbus", "debconf", "init-system-helpers", "libdbus", "libdb5", "libexpat", "liblastlog", "libpam-", "libsqlite", "mawk"}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"regexp"
 	"runtime"
 	"strings"
 
@@ -21,7 +22,7 @@ type platform struct {
 }
 
 var platforms = map[string]platform{
-	"amd64": {"qemu-system-x86_64", "qemu-system-x86", "/usr/share/ovmf/OVMF.fd", "ovmf", []string{"-machine", "q35"}},
+	"amd64": {"qemu-system-x86_64", "qemu-system-x86", "/usr/share/ovmf/OVMF.fd", "ovmf", []string{"-machine", "q35,sata=off"}},
 	"arm64": {"qemu-system-aarch64", "qemu-system-arm", "/usr/share/qemu-efi-aarch64/QEMU_EFI.fd", "qemu-efi-aarch64", []string{"-machine", "virt"}},
 }
 
@@ -66,10 +67,14 @@ func (m Machine) Command() *exec.Cmd {
 	return cmd
 }
 
+var virtualisation = regexp.MustCompile(`\b(vmx|svm)\b`)
+
 // processor lets QEMU try KVM first, and fall back to emulation by itself.
 func (m Machine) processor() []string {
 	var args []string
-	if m.Arch == runtime.GOARCH {
+	// Some virtual machines offer a KVM without the processor's support, and firmware crashes in that.
+	cpu, _ := os.ReadFile("/proc/cpuinfo")
+	if m.Arch == runtime.GOARCH && (m.Arch != "amd64" || virtualisation.Match(cpu)) {
 		args = []string{"-accel", "kvm"}
 	}
 	if m.Arch == "arm64" {

@@ -191,3 +191,22 @@ func TestReadersKeepUpWithCommits(t *testing.T) {
 	add(t, b, commits, "sink", "other")
 	must(t, <-finished)
 }
+
+func TestWritingOnlyWhatAnEarlierReleaseReads(t *testing.T) {
+	b := open(t, t.TempDir())
+	if err := b.WriteAtMost(oldestWritten - 1); err == nil {
+		t.Error("a format that cannot be written was promised")
+	}
+	for limit, want := range map[int]byte{oldestWritten: oldestWritten, Format + 1: Format} {
+		must(t, b.WriteAtMost(limit))
+		b.rotate = true
+		add(t, b, 1, "sink")
+		must(t, b.newest.View(func(tx *bolt.Tx) error {
+			about, err := verified(tx.Bucket(aboutBucket), formatKey)
+			if err == nil && about.Byte() != want {
+				t.Errorf("at most format %d gives another than %d", limit, want)
+			}
+			return err
+		}))
+	}
+}

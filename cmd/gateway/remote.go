@@ -83,10 +83,7 @@ func keyPassword(cmd *cobra.Command) (string, error) {
 	if !term.IsTerminal(int(os.Stdin.Fd())) {
 		return "", errors.New("the key has a password; give it in " + keyPasswordVariable)
 	}
-	fmt.Fprint(cmd.ErrOrStderr(), "The key's password: ")
-	defer fmt.Fprintln(cmd.ErrOrStderr())
-	password, err := term.ReadPassword(int(os.Stdin.Fd()))
-	return string(password), err
+	return askSecret(cmd, "The key's password: ")
 }
 
 // fleet is the flags that say which broker and which boxes.

@@ -42,7 +42,7 @@ func signUpdateCommand() *cobra.Command {
 		Example: "  gateway update sign gateway-1.4.0-arm64.update --key ops.key",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, paths []string) error {
-			signer, err := signature.ReadSigner(key, func() (string, error) { return askSecret(cmd, "Password of "+key+": ") })
+			signer, err := signature.ReadSigner(key, func() (string, error) { return keyPassword(cmd) })
 			if err != nil {
 				return err
 			}

@@ -62,7 +62,7 @@ func (d *daemon) report() *appliance.Report {
 	} else if d.engine != nil {
 		report.Name = string(d.running.Name)
 		for _, warning := range d.engine.Health().Warnings() {
-			if warning.Code == "cannot listen" {
+			if warning.Code == "cannot listen" || warning.Part == "remote" && warning.Code == "settings" {
 				report.Mistakes = append(report.Mistakes, warning.Text)
 			}
 		}

@@ -86,3 +86,14 @@ func TestACrashBeforeTheClockIsSetCostsNoTrueTime(t *testing.T) {
 	r.start(forward, second)
 	expectTime(t, r.awaitDelivered(1)[0], before, after, false)
 }
+
+func TestATimeThatSystemdGuessedIsNotBelieved(t *testing.T) {
+	c := newClock()
+	c.guessed, c.uptime = time.Now().UnixNano(), 10*time.Second
+	if wall := c.now().wall; wall >= plausible {
+		t.Errorf("the guess gives the time %v", time.Unix(0, wall))
+	}
+	if c.step.Store(int64(time.Hour)); c.now().wall < plausible {
+		t.Error("a clock that was set is not believed")
+	}
+}

@@ -30,6 +30,8 @@ const (
 type server struct {
 	slots   *slots.Slots
 	started time.Time
+	restart func()
+	rename  func(hostname string) error
 
 	mu sync.Mutex
 	// report is the daemon's last, and crash how it has ended since.
@@ -45,7 +47,7 @@ func serve() error {
 	if err != nil {
 		return err
 	}
-	s := &server{started: time.Now()}
+	s := &server{started: time.Now(), restart: restart, rename: rename}
 	if s.slots, err = storage.slots(); err != nil {
 		return err
 	}
@@ -88,7 +90,7 @@ func (s *server) answer(conn net.Conn) {
 	case err != nil:
 	case request.Install:
 		if err = s.slots.Install(input, s.baseline()); err == nil {
-			time.AfterFunc(restartAfter, restart)
+			time.AfterFunc(restartAfter, s.restart)
 		}
 	default:
 		err = s.hear(request)
@@ -126,7 +128,7 @@ func (s *server) hear(request appliance.Request) error {
 	if s.report.Name == "" {
 		return nil
 	}
-	return rename(appliance.Hostname(s.report.Name))
+	return s.rename(appliance.Hostname(s.report.Name))
 }
 
 func rename(name string) error {
@@ -146,8 +148,8 @@ func (s *server) judge() error {
 	switch keep, failure := s.trial.Verdict(time.Since(s.started), managedPorts()); {
 	case failure != "":
 		s.trial = nil
-		announce("The trial has failed, because " + failure + ". Restarting the earlier version.\n")
-		defer restart()
+		log.Print("the trial has failed, because ", failure)
+		defer s.restart()
 		return s.slots.GiveUp(failure)
 	case keep:
 		err := s.slots.Keep()

@@ -6,7 +6,9 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/http"
+	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -29,8 +31,7 @@ const (
 	// The topic comes from secrets.env, and has all that systemd or a shell might change.
 	secretTopic = `results/"it's"/$HOME\n`
 
-	configuration = `name: Press 7
-sources:
+	configuration = `sources:
   line: {type: mqtt, url: "tcp://10.0.2.100:1883", topics: [line]}
 pipelines:
   scored:
@@ -79,7 +80,10 @@ func TestImage(t *testing.T) {
 			p := &plant{broker: servers.StartMosquitto(t, "max_queued_messages 0"), uplink: servers.StartMosquitto(t, "max_queued_messages 0")}
 			p.archive = p.uplink.Subscribe("archive")
 			p.uplink.Stop()
-			p.guest = newGuest(t, buildArtefacts(t, arch), map[int]int{1883: portOf(p.broker.Addr), 1884: portOf(p.uplink.Addr)})
+			a := buildArtefacts(t, arch)
+			files := httptest.NewServer(http.FileServer(http.Dir(filepath.Dir(a.unbootable))))
+			defer files.Close()
+			p.guest = newGuest(t, a, map[int]int{1883: portOf(p.broker.Addr), 1884: portOf(p.uplink.Addr), 8000: portOf(files.Listener.Addr().String())})
 			for _, step := range []struct {
 				name  string
 				run   func(*testing.T)
@@ -93,7 +97,7 @@ func TestImage(t *testing.T) {
 				{"a good update is kept", p.keepsGoodUpdate, true},
 				{"the system is locked down", p.isLockedDown, true},
 				{"an update that crashes falls back", p.fallsBackFromCrash, true},
-				{"an update that cannot boot falls back", p.fallsBackFromNoise, false},
+				{"a remote order for one that cannot boot falls back", p.fallsBackFromNoise, false},
 				{"the power fails ten times under load", p.cutTenTimes, false},
 				{"every event arrives, counted once", p.deliversAll, true},
 				{"a factory reset erases everything", p.resets, false},
@@ -119,6 +123,7 @@ func (p *plant) firstBoot(t *testing.T) {
 	p.drop(t, map[string]string{
 		"gateway.yaml": strings.ReplaceAll(configuration, "\n", "\r\n"), "box.yaml": settings, "password.txt": password + "\r\n", "secrets.env": "TOPIC=" + secretTopic,
 		"models/failure.h5": string(get(os.ReadFile(filepath.Join(servers.Root(t), "internal/demo/failure.h5")))(t)),
+		"remote.yaml":       "name: press-7\nurl: tcp://10.0.2.100:1883\n",
 		"ops.pub":           string(get(os.ReadFile(filepath.Join(p.keyDir, "ops.pub")))(t)),
 	})
 	status := p.powerOn(t)
@@ -262,8 +267,7 @@ func (p *plant) isLockedDown(t *testing.T) {
 	}
 }
 
-func (p *plant) fallsBack(t *testing.T, path, reason string) {
-	output, err := p.install(path, "")
+func (p *plant) hasFallenBack(t *testing.T, output string, err error, reason string) {
 	if contains(t, output, reason); err == nil {
 		t.Error("the command has succeeded")
 	}
@@ -273,11 +277,14 @@ func (p *plant) fallsBack(t *testing.T, path, reason string) {
 }
 
 func (p *plant) fallsBackFromCrash(t *testing.T) {
-	p.fallsBack(t, p.crashing, "fell back from version 1.0.2, because the gateway failed (exit-code 3)")
+	output, err := p.install(p.crashing, "")
+	p.hasFallenBack(t, output, err, "fell back from version 1.0.2, because the gateway failed (exit-code 3)")
 }
 
 func (p *plant) fallsBackFromNoise(t *testing.T) {
-	p.fallsBack(t, p.unbootable, "fell back from version 1.0.3, because it did not start")
+	output, err := exec.Command(p.gateway, "remote", "update", "http://"+qemu.Host+":8000/"+filepath.Base(p.unbootable),
+		"--broker", p.broker.URL, "--box", "press-7", "--key", filepath.Join(p.keyDir, "ops.key")).CombinedOutput()
+	p.hasFallenBack(t, string(output), err, "it did not start")
 }
 
 func (p *plant) cutTenTimes(t *testing.T) {

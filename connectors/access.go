@@ -1,8 +1,6 @@
 package connectors
 
 import (
-	"crypto/tls"
-	"crypto/x509"
 	"fmt"
 	"net/netip"
 	"net/url"
@@ -19,33 +17,6 @@ type Access struct {
 	Password spec.Secret   `setting:"password" doc:"The user's password."`
 	Timeout  time.Duration `setting:"timeout,neutral" default:"10s" doc:"How long to wait for the server to answer."`
 	TLS      TLS           `setting:"tls,neutral" doc:"Certificates, for an address that uses TLS."`
-}
-
-// TLS is the `tls` setting. Servers are verified unless it says otherwise.
-type TLS struct {
-	CA       spec.File `setting:"ca" doc:"A PEM file of the authorities to trust, in place of the system's."`
-	Cert     spec.File `setting:"cert" doc:"A PEM file of the gateway's own certificate."`
-	Key      spec.File `setting:"key" doc:"A PEM file of that certificate's key."`
-	Insecure bool      `setting:"insecure" doc:"Accept any server, which lets others read and change the traffic."`
-}
-
-// Config builds what crypto/tls needs.
-func (t TLS) Config() (*tls.Config, error) {
-	config := &tls.Config{InsecureSkipVerify: t.Insecure}
-	if t.CA.Path != "" {
-		config.RootCAs = x509.NewCertPool()
-		if !config.RootCAs.AppendCertsFromPEM(t.CA.Data) {
-			return nil, spec.Errorf("tls.ca", "%s holds no certificate in PEM form", t.CA.Path)
-		}
-	}
-	if t.Cert.Path != "" || t.Key.Path != "" {
-		pair, err := tls.X509KeyPair(t.Cert.Data, t.Key.Data)
-		if err != nil {
-			return nil, spec.Errorf("tls.cert", "cert and key must be a matching pair of PEM files: %w", err)
-		}
-		config.Certificates = []tls.Certificate{pair}
-	}
-	return config, nil
 }
 
 // ParseURL checks the `url` setting. A user and password written in it move

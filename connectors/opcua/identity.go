@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"crypto/rsa"
 	"crypto/sha1"
-	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
@@ -49,30 +48,8 @@ func applicationURI(env connectors.Env) string {
 	return "urn:gateway:" + url.PathEscape(cmp.Or(env.BoxID, "browse"))
 }
 
-// parseCertificates reads PEM, or the DER in which OPC UA tools export certificates.
-func parseCertificates(data []byte) ([]*x509.Certificate, error) {
-	var der []byte
-	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
-		if block.Type == "CERTIFICATE" {
-			der = append(der, block.Bytes...)
-		}
-	}
-	if der == nil {
-		der = data
-	}
-	certificates, err := x509.ParseCertificates(der)
-	if err == nil && len(certificates) == 0 {
-		err = errors.New("there is no certificate")
-	}
-	return certificates, err
-}
-
 func parseIdentity(certificate, key []byte, path string) (*identity, error) {
-	certificates, err := parseCertificates(certificate)
-	if err != nil {
-		return nil, err
-	}
-	pair, err := tls.X509KeyPair(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificates[0].Raw}), key)
+	pair, err := connectors.KeyPair(certificate, key)
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +57,7 @@ func parseIdentity(certificate, key []byte, path string) (*identity, error) {
 	if !isRSA {
 		return nil, errors.New("the key is not an RSA key")
 	}
-	return &identity{certificates[0], rsaKey, path}, nil
+	return &identity{pair.Leaf, rsaKey, path}, nil
 }
 
 // configuredIdentity returns nil if the settings name no certificate.

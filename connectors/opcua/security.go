@@ -60,12 +60,8 @@ func (a *Address) trust() (t trust, err error) {
 	case a.Security == "encrypt" || configured:
 		t.mode = ua.MessageSecurityModeSignAndEncrypt
 	}
-	if a.TLS.CA.Path != "" {
-		if t.authorities, err = parseCertificates(a.TLS.CA.Data); err != nil {
-			return t, spec.Errorf("tls.ca", "%s holds no certificate in PEM or DER form", a.TLS.CA.Path)
-		}
-	}
-	return t, nil
+	t.authorities, err = a.TLS.Authorities()
+	return t, err
 }
 
 // trustedEndpoint chooses an endpoint, checks its certificate, and sees to it that the gateway has one too.
@@ -182,7 +178,7 @@ func (s *server) verify(chain []byte) error {
 	}
 	if len(s.authorities) > 0 {
 		_, err := leaf.Verify(x509.VerifyOptions{
-			DNSName: s.url.Hostname(), Roots: poolOf(s.authorities), Intermediates: poolOf(certificates[1:]),
+			DNSName: s.url.Hostname(), Roots: connectors.Pool(s.authorities), Intermediates: connectors.Pool(certificates[1:]),
 			KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageAny},
 		})
 		if err == nil {
@@ -191,12 +187,4 @@ func (s *server) verify(chain []byte) error {
 		why = err.Error()
 	}
 	return fmt.Errorf("the server's certificate is not trusted: %s; %s", why, howToTrust(chain))
-}
-
-func poolOf(certificates []*x509.Certificate) *x509.CertPool {
-	pool := x509.NewCertPool()
-	for _, certificate := range certificates {
-		pool.AddCert(certificate)
-	}
-	return pool
 }

@@ -94,6 +94,14 @@ func testFaults(t *testing.T, plc *servers.SecureOPCUA, env connectors.Env) {
 	}
 	survive("a cut poll", poller, cable.Cut, "p=180 n=7")
 	survive("a cut subscription", subscriber, cable.Cut, "p=180 n=7")
+	patience := &subscriber.(*source).Timeout
+	err := connectortest.Run(t, subscriber, func(connectors.Message) bool {
+		cable.Mute()
+		*patience = time.Millisecond
+		return true
+	})
+	expect(t, "a silent cable", err, "the subscription has gone silent…")
+	*patience = time.Minute
 	survive("a restart", subscriber, func() { plc.Kill(); plc.Start() }, "p=180 n=0")
 	<-sink.(connectors.Lasting).Alive().Done()
 }
@@ -103,12 +111,8 @@ func TestACertificateWithANegativeSerialNumberIsRead(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	certificates, err := parseCertificates(both)
-	if err != nil {
-		t.Fatal(err)
-	}
 	// The serial number follows the version, and its own tag and length.
-	der := certificates[0].Raw
+	der := connectors.Certificates(both)[0].Raw
 	der[bytes.Index(der, []byte{0xa0, 3, 2, 1, 2})+7] = 0x80
 	live := sourceAt(t, connectors.Env{}, "opc.tcp://plc", fmt.Sprint(fields("v"), "fingerprint: ", fingerprintOf(der))).(*source)
 	expect(t, "error", live.server.verify(der), "<nil>")

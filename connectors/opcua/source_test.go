@@ -151,11 +151,10 @@ func TestADeadSubscriptionIsNoticedAndRebuilt(t *testing.T) {
 		}
 		// Only the waits for the failure are cut short, so that a busy machine still connects.
 		subscription.audit.every = time.Millisecond
-		if strings.Contains(want, "silent") {
-			live.Timeout = 2 * time.Second
-		}
 		err = connectortest.Run(t, liveFunc(subscription.run), func(connectors.Message) bool {
-			kill()
+			if kill(); strings.Contains(want, "silent") {
+				live.Timeout = time.Millisecond
+			}
 			plc.Set("ns=2;s=v", 2)
 			return true
 		})

@@ -59,7 +59,8 @@ func newSubscription(ctx context.Context, t *table) (*subscription, error) {
 func (s *subscription) run(ctx context.Context, intake connectors.Intake) error {
 	intake.Connected()
 	var done []*ua.SubscriptionAcknowledgement
-	for patience := 2*s.pulse + s.source.Timeout; ; {
+	for {
+		patience := 2*s.pulse + s.source.Timeout
 		report, err := await[*ua.PublishResponse](ctx, s.session.channel, &ua.PublishRequest{SubscriptionAcknowledgements: done}, patience)
 		if errors.Is(err, errSilent) {
 			return fmt.Errorf("the subscription has gone silent: %w", err)

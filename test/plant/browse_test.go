@@ -1,9 +1,11 @@
 package plant
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"path/filepath"
 	"testing"
 
@@ -38,6 +40,23 @@ func TestBrowsingOPCUA(t *testing.T) {
 	expect(t, "one node, by the configuration", browse(t, "-c", gateway.ConfigPath, "plc", "ns=2;i=7"), `    fields:`+"\n"+`      "7": "nsu=urn:gateway:test;i=7"  # Boolean, true`+"\n")
 	expect(t, "another name", browse(t, "-c", gateway.ConfigPath, "pcl"), `error: …no OPC UA or AAS source or sink called "pcl"; did you mean "plc"?…`)
 	expect(t, "an unknown node", browse(t, plc.URL, "ns=2;s=nope"), "error: ns=2;s=nope: …BadNodeIDUnknown…")
+}
+
+// The steps of docs/opcua.md, by which the gateway and a PLC come to trust each other.
+func TestBrowsingASecureServer(t *testing.T) {
+	t.Parallel()
+	plc, data := servers.NewSecureAsyncua(t), filepath.Join(t.TempDir(), "data")
+	plc.Start()
+	args := []string{plc.URL, "--data", data, "--set", "security: encrypt", "--set", "username: operator", "--set", "password: secret"}
+	fingerprint := fmt.Sprintf("fingerprint: %x", sha256.Sum256(plc.Certificate))
+	expect(t, "an unknown server", browse(t, args...), "error: …set `"+fingerprint+"`\n")
+
+	args, own := append(args, "--set", fingerprint), filepath.Join(data, "opcua-certificate.der")
+	expect(t, "an unknown gateway", browse(t, args...), "error: …trust the gateway's certificate, "+own+"…")
+	certificate, err := os.ReadFile(own)
+	must(t, err)
+	plc.Trust(certificate)
+	expect(t, "both trusted", browse(t, args...), "…password: ***\n…Press.Pressure: …# Double, 180\n")
 }
 
 func TestBrowsingAAS(t *testing.T) {

@@ -1,10 +1,13 @@
 package servers
 
 import (
+	"errors"
 	"io"
 	"net"
+	"os"
 	"sync"
 	"testing"
+	"time"
 )
 
 // Cable passes TCP connections on to a server, until it is cut.
@@ -47,8 +50,18 @@ func (c *Cable) connect(near net.Conn, target string) {
 }
 
 func pass(to, from net.Conn) {
-	_, _ = io.Copy(to, from)
-	to.Close()
+	if _, err := io.Copy(to, from); !errors.Is(err, os.ErrDeadlineExceeded) {
+		to.Close()
+	}
+}
+
+// Mute makes the present connections carry nothing more, without closing them. New ones work.
+func (c *Cable) Mute() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, conn := range c.conns {
+		_ = conn.SetReadDeadline(time.Now()) // fails only on one that is closed
+	}
 }
 
 // Cut closes the present connections. New ones work.

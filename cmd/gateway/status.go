@@ -101,14 +101,18 @@ func stateOf(c engine.Connection) string {
 }
 
 func heldBy(step engine.Step) string {
-	switch held := step.Held; {
-	case held == nil:
+	held := step.Held
+	if held == nil {
 		return "-"
-	case held.Items == 0:
-		return counted(held.Keys, "key")
-	default:
-		return counted(held.Keys, "key") + ", " + counted(held.Items, "item")
 	}
+	text := counted(held.Keys, "key")
+	if others := held.Items - held.Events; others > 0 {
+		text += ", " + counted(others, "item")
+	}
+	if held.Events > 0 {
+		text += fmt.Sprintf(", %d waiting", held.Events)
+	}
+	return text
 }
 
 // columns gives two outcomes a column each, and all the others one together.

@@ -127,10 +127,10 @@ func (e *Engine) checkRoom() {
 	case !d.full:
 		warnings.Clear("full")
 		e.endGap()
+	case e.shedJournal():
 	case e.cfg.Buffer.WhenFull == "drop_oldest" && e.dropOldest():
 		warnings.Warn("dropping", "the buffer is full, so the oldest undelivered events are deleted, as when_full says; %s", e.cure())
 	default:
-		e.shedJournal()
 		warnings.Warn("full", "intake is paused, because %s; nothing acknowledged is lost, but sources keep only so much; %s", d, e.cure())
 		e.noteGap("the buffer was full")
 	}
@@ -139,12 +139,15 @@ func (e *Engine) checkRoom() {
 	}
 }
 
-// shedJournal asks for a snapshot if that may free files. Nothing else would, while the intake is paused.
-func (e *Engine) shedJournal() {
-	if c := &e.committer; int64(c.journalled+c.written) > e.buffer.SegmentSize && e.buffer.NeedsOlderFiles(stateStream) {
-		e.journal.abandon()
-		c.soon = true
+// shedJournal asks for a snapshot if that may free files, and reports whether it did. Nothing else would while the intake is paused.
+func (e *Engine) shedJournal() bool {
+	c := &e.committer
+	if int64(c.journalled+c.written) <= e.buffer.SegmentSize || !e.buffer.NeedsOlderFiles(stateStream) {
+		return false
 	}
+	e.journal.abandon()
+	c.soon = true
+	return true
 }
 
 // dropOldest gives up the oldest file of undelivered events, and reports whether there was one.

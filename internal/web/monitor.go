@@ -71,6 +71,9 @@ func familiesOf(status engine.Status) families {
 	all.add("gateway_paused", "Whether the intake is paused.", bit(status.Paused))
 	all.add("gateway_buffer_bytes", "The room that the buffer takes.", float64(status.Disk.Used))
 	all.add("gateway_buffer_quota_bytes", "The room that the buffer may take.", float64(status.Disk.Quota))
+	if status.Disk.Lasts > 0 {
+		all.add("gateway_buffer_lasts_seconds", "How long until the buffer is full.", status.Disk.Lasts)
+	}
 	all.add("gateway_warnings", "How many warnings there are.", float64(len(status.Warnings)))
 	for _, w := range status.Warnings {
 		all.add("gateway_warning", "A warning that is raised.", 1, "part", w.Part, "code", w.Code)

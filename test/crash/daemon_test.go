@@ -9,6 +9,7 @@ import (
 	"maps"
 	"net/http"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -96,10 +97,18 @@ func (r *rig) writeTimes() map[string]time.Time {
 	return times
 }
 
+var varying = regexp.MustCompile(`for [\dms]+|[\d.]+ [kMGT]B|, \d+ outages?`)
+
+// steadyPartOf leaves out of a status what differs from run to run.
+func steadyPartOf(text string) string {
+	return strings.Join(strings.Fields(varying.ReplaceAllString(text, "")), " ")
+}
+
 func TestStatusMetricsAndHealthAgree(t *testing.T) {
 	t.Parallel()
 	r := newRigBefore(t, &collector{}, edit(forwarding, "to: [history]}", `steps: [{filter: seq != 1}], to: [history]}
-  sums: {from: line, steps: [{window: {events: 2, select: {n: count()}}}], to: [history]}`))
+  sorted: {from: line, steps: [{reorder: {wait: 1h}}], to: [history]}
+  pairs: {from: line, steps: [{window: {events: 2, select: {n: count()}}}], to: [history]}`))
 	r.sinkDown()
 	r.startSubscribed()
 	r.send(3, 0)
@@ -116,15 +125,16 @@ func TestStatusMetricsAndHealthAgree(t *testing.T) {
 		`gateway_source_events_total{source="line",outcome="emitted",reason=""} 5`,
 		`gateway_source_events_total{source="line",outcome="rejected",`,
 		`gateway_step_events_total{pipeline="readings",step="1",type="filter",outcome="dropped",reason="filtered"} 1`,
-		`gateway_step_events_total{pipeline="sums",step="1",type="window",outcome="folded",reason=""} 5`,
-		`gateway_step_events_total{pipeline="sums",step="1",type="window",outcome="made",reason=""} 2`,
-		`gateway_step_held_events{pipeline="sums",step="1",type="window"} 0`,
+		`gateway_step_events_total{pipeline="pairs",step="1",type="window",outcome="folded",reason=""} 5`,
+		`gateway_step_events_total{pipeline="pairs",step="1",type="window",outcome="made",reason=""} 2`,
+		`gateway_step_held_events{pipeline="sorted",step="1",type="reorder"} 5`,
 		`gateway_sink_backlog{sink="history"} 6`,
 		`gateway_warning{part="sink history",code="down"} 1`,
 	} {
 		contains(t, metrics, line)
 	}
 	contains(t, r.ask("status"), warning)
+	contains(t, steadyPartOf(manualPage(t, "monitoring.md")), steadyPartOf(r.ask("status")))
 	var health web.Health
 	code, body := r.get("/healthz")
 	if must(t, json.Unmarshal([]byte(body), &health)); code != http.StatusOK || health.Status != "warning" {

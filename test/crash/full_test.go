@@ -128,6 +128,26 @@ func TestReloadsAndRestartsWhilePaused(t *testing.T) {
 	r.expectAllCollected(&sink)
 }
 
+func TestPauseThatOutlastsTheBrokersPatience(t *testing.T) {
+	t.Parallel()
+	for _, version := range []string{"5", "3.1.1"} {
+		t.Run("MQTT "+version, func(t *testing.T) {
+			t.Parallel()
+			var sink collector
+			r := newRigBefore(t, &sink, edit(forwarding, "time: ts", `time: ts, timeout: 1s, version: "`+version+`"`)+"buffer: {quota: 1MB}\n")
+			r.sinkDown()
+			r.startSubscribed()
+			r.send(1000, 2000)
+			r.awaitPaused()
+			time.Sleep(3 * time.Second)
+			r.broker.Stop()
+			r.broker.Start()
+			r.sinkUp()
+			r.expectAllCollected(&sink)
+		})
+	}
+}
+
 // The journal of a large state may be several times its size.
 func TestJournalDoesNotKeepTheBufferFull(t *testing.T) {
 	t.Parallel()

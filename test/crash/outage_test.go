@@ -29,6 +29,22 @@ func TestSinkThatIsDownAtTheStart(t *testing.T) {
 	r.expectAllStored()
 }
 
+func TestBrokerSettingsOfTheManualKeepALongQueue(t *testing.T) {
+	t.Parallel()
+	var sink collector
+	_, settings, _ := strings.Cut(manualPage(t, "guarantees.md"), "```text\n")
+	settings, _, _ = strings.Cut(settings, "```")
+	r := &rig{t: t, broker: servers.StartMosquitto(t, settings, "log_type subscribe"), front: servers.StartFront(t, &sink)}
+	r.Gateway = servers.NewGateway(t, r.expand(forwarding))
+	r.startSubscribed()
+	r.Stop()
+	r.send(3000, 0)
+	r.broker.Stop()
+	r.broker.Start()
+	r.Start()
+	r.expectAllCollected(&sink)
+}
+
 // The readings are those of half an hour at ten a second.
 func TestSinkThatNeverAnswers(t *testing.T) {
 	t.Parallel()

@@ -12,6 +12,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -190,6 +191,13 @@ func expect(ok bool, format string, args ...any) error {
 		return nil
 	}
 	return fmt.Errorf(format, args...)
+}
+
+func manualPage(t testing.TB, name string) string {
+	t.Helper()
+	page, err := os.ReadFile(filepath.Join(servers.Root(t), "docs", name))
+	must(t, err)
+	return string(page)
 }
 
 func contains(t testing.TB, text, part string) {

@@ -4,8 +4,10 @@ package test
 import (
 	"debug/elf"
 	"os/exec"
+	"regexp"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -81,5 +83,22 @@ func TestBinaryIsStatic(t *testing.T) {
 	defer binary.Close()
 	if slices.ContainsFunc(binary.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP }) {
 		t.Error("the binary needs a dynamic loader")
+	}
+}
+
+// What a package allocates before main is paid for by every command and every box, used or not.
+func TestPackagesStartLightly(t *testing.T) {
+	const mostBytes = 300_000
+	cmd := exec.Command(servers.GatewayBinary(t), "version")
+	cmd.Env = []string{"GODEBUG=inittrace=1"}
+	trace, err := cmd.CombinedOutput()
+	starts := regexp.MustCompile(`init (gateway/\S+) .* (\d+) bytes`).FindAllStringSubmatch(string(trace), -1)
+	if err != nil || len(starts) == 0 {
+		t.Fatalf("%v\n%s", err, trace)
+	}
+	for _, start := range starts {
+		if size, _ := strconv.Atoi(start[2]); size > mostBytes {
+			t.Errorf("%s allocates %d bytes at start; a counted repeat of \\pL in a regexp is the usual cause", start[1], size)
+		}
 	}
 }

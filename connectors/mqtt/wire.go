@@ -34,7 +34,7 @@ const (
 const level311, level5 = 4, 5
 
 const (
-	readBuffer = 64 << 10
+	readBuffer, writeBuffer = 64 << 10, 32 << 10
 	// maxPacket leaves room for the longest topic and some properties beside a payload that is just too large.
 	maxPacket = decode.MaxMessageSize + 256<<10
 )
@@ -43,7 +43,7 @@ var pingPacket = []byte{pingType, 0}
 
 // wire is the connection that either client library speaks over. It does what
 // neither does: it buffers reads, cuts packets that would exhaust the memory,
-// sends many acknowledgements in one write, and tells when a ping is answered.
+// sends many packets in one write, and tells when a ping is answered.
 // It also takes the messages out, for a decoder that allocates a fifth as much as theirs.
 type wire struct {
 	net.Conn
@@ -66,6 +66,7 @@ type wire struct {
 	level atomic.Uint32
 
 	writing sync.Mutex
+	unsent  []byte
 	pinging sync.Mutex
 	// answered holds, for each ping on its way, what to do at its answer.
 	answered []func()
@@ -168,10 +169,30 @@ func (w *wire) Write(p []byte) (int, error) {
 	}
 	w.writing.Lock()
 	defer w.writing.Unlock()
-	return len(p), w.send(p)
+	if p[0]&typeMask != publishType || len(w.unsent)+len(p) > writeBuffer {
+		return len(p), w.send(p)
+	}
+	// The messages that follow before this goroutine runs share one write.
+	if len(w.unsent) == 0 {
+		go w.flush()
+	}
+	w.unsent = append(w.unsent, p...)
+	return len(p), nil
 }
 
+func (w *wire) flush() {
+	w.writing.Lock()
+	defer w.writing.Unlock()
+	if len(w.unsent) > 0 {
+		_ = w.send(nil) // a failure ends the connection
+	}
+}
+
+// send writes p, after the messages that are waiting.
 func (w *wire) send(p []byte) error {
+	if len(w.unsent) > 0 {
+		p, w.unsent = append(w.unsent, p...), w.unsent[:0]
+	}
 	_ = w.SetWriteDeadline(time.Now().Add(w.timeout)) // on a closed connection the write fails too
 	_, err := w.Conn.Write(p)
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"gateway/config"
 	"gateway/internal/durable"
@@ -28,7 +29,7 @@ const (
 	uploadsRefused = "the uploads would exceed %d MB or %d files; delete some under Settings"
 )
 
-var uploadName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.() +-]{0,99}$`)
+var uploadName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.() +-]*$`)
 
 // upload is a file in the uploads' folder.
 type upload struct {
@@ -39,7 +40,7 @@ type upload struct {
 }
 
 func (s *Server) uploadPath(name string) (string, error) {
-	if !uploadName.MatchString(name) {
+	if !uploadName.MatchString(name) || utf8.RuneCountInString(name) > 100 {
 		return "", badRequest("%q cannot be a file's name; use up to 100 letters, digits, dots, dashes and underscores", name)
 	}
 	return filepath.Join(filepath.Dir(s.Store.Path()), uploadsDir, name), nil

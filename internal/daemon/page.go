@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"gateway/config"
+	"gateway/internal/appliance"
 	"gateway/internal/catalog"
 	"gateway/internal/web"
 	"gateway/internal/web/access"
@@ -30,6 +31,11 @@ func newPage(d *daemon, logs *web.Logs) *page {
 	keeper, err := access.Open(d.DataDir)
 	if err != nil {
 		d.Log.Warn("the password and the tokens cannot be read, so they must be set again", "cause", err)
+	}
+	if appliance.Present() && keeper.SetupCode() != "" {
+		if err := keeper.KeepSetupCode(); err != nil {
+			d.Log.Warn("the set-up code will change at the next start", "cause", err)
+		}
 	}
 	return &page{daemon: d, server: web.NewServer(web.Options{
 		Engine: d.Engine, Store: d.store, Catalog: catalog.All, Access: keeper, Log: d.Log, Logs: logs, DataDir: d.DataDir,

@@ -34,7 +34,7 @@ func (s *Server) logIn(c call, credentials access.Credentials) (nothing, error) 
 	case credentials.Key != "":
 		return nothing{}, failure{http.StatusUnauthorized, "this link is no longer valid"}
 	case credentials.Code != "":
-		return nothing{}, failure{http.StatusUnauthorized, "that is not the set-up code; each start of the gateway prints a new one"}
+		return nothing{}, failure{http.StatusUnauthorized, "that is not the set-up code; take the one that the gateway printed last"}
 	}
 	return nothing{}, failure{http.StatusUnauthorized, "that is not the password"}
 }

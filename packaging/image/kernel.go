@@ -19,7 +19,7 @@ var (
 		drivers/hid/ drivers/iio/ drivers/infiniband/ drivers/input/ drivers/isdn/ drivers/md/ drivers/media/ drivers/mtd/ drivers/net/can/
 		drivers/net/wireless/ drivers/net/wwan/ drivers/nfc/ drivers/scsi/ drivers/staging/ drivers/target/ drivers/usb/gadget/ drivers/video/
 		drivers/net/ethernet/mellanox/ drivers/net/ethernet/chelsio/ drivers/net/ethernet/qlogic/ drivers/net/ethernet/sfc/ drivers/net/ethernet/netronome/
-		arch/x86/kvm/ drivers/hwmon/`)
+		arch/x86/kvm/`)
 	fileSystems = strings.Fields("fs/ext4/ fs/fat/ fs/nls/nls_ascii fs/nls/nls_cp437 fs/nls/nls_utf8 fs/efivarfs/ net/dsa/")
 	// earlyModules lead to the disk. The watchdogs are there so that systemd finds one at its start.
 	earlyModules = strings.Fields(`fs/squashfs/ drivers/ata/ahci drivers/ata/ata_piix drivers/ata/ata_generic drivers/block/virtio_blk drivers/virtio/virtio_pci

@@ -323,12 +323,15 @@ func (p *plant) resets(t *testing.T) {
 	p.machine.More = append(p.machine.More, "-rtc", "base=2001-01-01")
 	status := p.powerOn(t)
 	contains(t, status, "https://gateway.local:8080", "version 1.0.1 in slot b")
+	// Without a screen, the code is read from the card of a box that is off.
+	p.pullThePlug()
 	written := get(p.machine.Card.Read("status.txt"))(t)
 	code := field(status, `Set-up code +(\S+)`)
 	contains(t, written, "Set-up code  "+code, `box.yaml:3:5: unknown setting "adress"`, `gateway.yaml:1:1: unknown setting "source"`)
 	if identityIn(status) == p.identity || strings.Contains(written, p.certificate) || strings.Contains(written, "Trusted key") {
 		t.Errorf("the box has kept something:\n%s", written)
 	}
+	p.powerOn(t)
 	p.logIn(t, access.Credentials{Code: code, Password: "another password"})
 	p.awaitStatus(t, func(status engine.Status) error {
 		if len(status.Sources) > 0 || !slices.ContainsFunc(status.Warnings, func(w health.Warning) bool { return w.Code == "clock not set" }) {

@@ -3,6 +3,7 @@
 package access
 
 import (
+	"cmp"
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/subtle"
@@ -32,10 +33,11 @@ type Keeper struct {
 	sessions              sessions
 }
 
-// stored is what is on disk. It holds only hashes.
+// stored is what is on disk. It holds only hashes, but for a set-up code that is kept.
 type stored struct {
-	Password *passwordHash `json:"password,omitempty"`
-	Tokens   []storedToken `json:"tokens"`
+	Password  *passwordHash `json:"password,omitempty"`
+	Tokens    []storedToken `json:"tokens"`
+	SetupCode string        `json:"setup_code,omitempty"`
 }
 
 // Open reads a data folder's rules. After an error the Keeper still works, with no password and no tokens.
@@ -46,7 +48,7 @@ func Open(dataDir string) (*Keeper, error) {
 		k.stored = stored{}
 	}
 	if k.stored.Password == nil {
-		k.setupCode = newSetupCode()
+		k.setupCode = cmp.Or(k.stored.SetupCode, newSetupCode())
 	}
 	return k, err
 }

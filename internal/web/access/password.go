@@ -43,6 +43,16 @@ func (k *Keeper) SetupCode() string {
 	return k.setupCode
 }
 
+// KeepSetupCode makes the code last until it is used, for a box that must be switched off for its code to be read.
+func (k *Keeper) KeepSetupCode() error {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.stored.SetupCode == k.setupCode {
+		return nil
+	}
+	return k.save(stored{SetupCode: k.setupCode, Tokens: k.stored.Tokens})
+}
+
 func (k *Keeper) setUp(code, password string) error {
 	// The code holds no 0, 1 or 8, so those can only be misread letters.
 	plain := strings.NewReplacer("-", "", " ", "", "0", "O", "1", "I", "8", "B")

@@ -51,7 +51,7 @@ func loadSetup(dir string, known ...mqtt.Broker) (*setup, error) {
 		return nil, errors.Join(fmt.Errorf("remote control is off until the operator's public key is in %s", keysDir), err)
 	}
 	moved, redactMoved, movedErr := loadMove(dir, known...)
-	s.brokers = append(moved, s.Broker)
+	s.brokers = slices.Concat(moved, []mqtt.Broker{s.Broker})
 	s.redact = func(text string) string { return redactOwn(redactMoved(text)) }
 	return s, errors.Join(err, movedErr)
 }

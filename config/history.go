@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"gateway/internal/durable"
@@ -14,6 +15,9 @@ import (
 
 // KeptVersions is how many versions the history holds.
 const KeptVersions = 100
+
+// keptBytes keeps earlier models from filling a small disk.
+const keptBytes = 256 << 20
 
 // Version is a configuration that has run.
 type Version struct {
@@ -69,11 +73,30 @@ func (h history) add(text []byte, version Version) Version {
 		}
 		version.Number = last.Number + 1
 	}
-	versions = append(versions[max(0, len(versions)+1-KeptVersions):], version)
+	versions = h.affordable(append(versions[max(0, len(versions)+1-KeptVersions):], version))
 	if _, err := h.keep(text); err != nil || durable.WriteJSON(h.listPath(), versions) != nil {
 		version.Number = 0
 	}
 	return version
+}
+
+// affordable leaves out the oldest versions once the files that were replaced outgrow keptBytes. The last two always stay.
+func (h history) affordable(versions []Version) []Version {
+	var size int64
+	counted := map[string]bool{}
+	for i, version := range slices.Backward(versions) {
+		for _, hash := range version.Replaced {
+			if info, err := os.Stat(h.contentPath(hash)); err == nil && !counted[hash] {
+				size, counted[hash] = size+info.Size(), true
+			}
+		}
+		if size > keptBytes && i > 0 && i < len(versions)-1 {
+			// What the oldest version replaced is of no use to any that stays.
+			versions[i].Replaced = nil
+			return versions[i:]
+		}
+	}
+	return versions
 }
 
 // prune deletes the contents that no version refers to.

@@ -94,24 +94,20 @@ func Nudge(wake chan<- struct{}) {
 
 // ChunksOf fetches from a target's topics, for one goroutine at a time.
 func (c *Conn) ChunksOf(target Target) Fetch {
-	return func(hashes []string, limit int64, into Chunks) error {
-		for batch := range slices.Chunk(hashes, chunksAtOnce) {
-			arrived, err := c.await(target, batch)
-			for _, hash := range batch {
-				topic := target.Topic(ChunksTopic, hash)
-				if chunk := arrived[topic]; chunk != nil {
-					into[hash], limit = chunk, limit-int64(len(chunk))
-				} else if err == nil {
-					err = fmt.Errorf("%w: %s", ErrMissing, topic)
-				}
-			}
-			if limit < 0 {
-				return ErrMisdescribed
-			} else if err != nil {
-				return err
+	return func(hashes []string, into Chunks) error {
+		if len(hashes) == 0 {
+			return nil
+		}
+		arrived, err := c.await(target, hashes)
+		for _, hash := range hashes {
+			topic := target.Topic(ChunksTopic, hash)
+			if chunk := arrived[topic]; chunk != nil {
+				into[hash] = chunk
+			} else if err == nil {
+				err = fmt.Errorf("%w: %s", ErrMissing, topic)
 			}
 		}
-		return nil
+		return err
 	}
 }
 

@@ -63,8 +63,8 @@ func (c Chunks) cut(content []byte, size int) (hashes []string) {
 // ErrMisdescribed is a file whose chunks are right, and yet do not make it up. Trying again cannot help.
 var ErrMisdescribed = errors.New("its chunks do not add up to its size and sha256")
 
-// Fetch adds the chunks with these hashes, each verified, to into. It stops with ErrMisdescribed once they exceed limit bytes.
-type Fetch func(hashes []string, limit int64, into Chunks) error
+// Fetch adds the chunks with these hashes, each verified, to into. It is asked for a few at a time.
+type Fetch func(hashes []string, into Chunks) error
 
 // Names lists the chunks of a file's content, and those of the lists that lead to them. It fetches only the lists.
 func (c Chunks) Names(file File, fetch Fetch) (content, lists []string, err error) {
@@ -73,7 +73,7 @@ func (c Chunks) Names(file File, fetch Fetch) (content, lists []string, err erro
 	}
 	for range file.Depth {
 		lists = append(lists, content...)
-		list, err := c.join(content, max(file.Size, MaxOrderSize), fetch)
+		list, err := c.join(nil, content, max(file.Size, MaxOrderSize), fetch)
 		if err != nil {
 			return nil, lists, err
 		}
@@ -89,7 +89,7 @@ func (c Chunks) Content(name string, file File, fetch Fetch) ([]byte, error) {
 	var content []byte
 	hashes, _, err := c.Names(file, fetch)
 	if err == nil {
-		content, err = c.join(hashes, file.Size, fetch)
+		content, err = c.join(make([]byte, 0, file.Size), hashes, file.Size, fetch)
 	}
 	if err == nil && (int64(len(content)) != file.Size || config.Hash(content) != file.SHA256) {
 		err = ErrMisdescribed
@@ -97,25 +97,24 @@ func (c Chunks) Content(name string, file File, fetch Fetch) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	// From now on the chunks share the content's memory.
-	rest := content
-	for _, hash := range hashes {
-		c[hash], rest = rest[:len(c[hash])], rest[len(c[hash]):]
-	}
 	return content, nil
 }
 
-func (c Chunks) join(hashes []string, limit int64, fetch Fetch) ([]byte, error) {
-	lacking := slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(hashes))), func(hash string) bool { return c[hash] != nil })
-	if err := fetch(lacking, limit, c); err != nil {
-		return nil, err
-	}
-	pieces := make([][]byte, len(hashes))
-	for i, hash := range hashes {
-		pieces[i] = c[hash]
-		if limit -= int64(len(pieces[i])); limit < 0 {
-			return nil, ErrMisdescribed
+// join appends the chunks to joined. They then share its memory, so that a large file is never held twice.
+func (c Chunks) join(joined []byte, hashes []string, limit int64, fetch Fetch) ([]byte, error) {
+	for batch := range slices.Chunk(hashes, chunksAtOnce) {
+		lacking := slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(batch))), func(hash string) bool { return c[hash] != nil })
+		if err := fetch(lacking, c); err != nil {
+			return nil, err
+		}
+		for _, hash := range batch {
+			start := len(joined)
+			if int64(start+len(c[hash])) > limit {
+				return nil, ErrMisdescribed
+			}
+			joined = append(joined, c[hash]...)
+			c[hash] = joined[start:]
 		}
 	}
-	return slices.Concat(pieces...), nil
+	return joined, nil
 }

@@ -95,6 +95,7 @@ func checkFiles(files map[string]File, maxSize int64) error {
 	if len(files) > MaxFiles {
 		return fmt.Errorf("it is too large: %d files, where a box takes %d", len(files), MaxFiles)
 	}
+	maxSize = min(maxSize, MaxBundleSize)
 	left := maxSize
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		file := files[name]

@@ -15,7 +15,7 @@ import (
 
 // from fetches out of a broker's chunks, and counts them.
 func from(broker Chunks, fetched *int) Fetch {
-	return func(hashes []string, _ int64, into Chunks) error {
+	return func(hashes []string, into Chunks) error {
 		for _, hash := range hashes {
 			if broker[hash] == nil {
 				return ErrMissing

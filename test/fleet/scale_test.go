@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -21,8 +22,21 @@ func TestPushToManyGateways(t *testing.T) {
 		t.Skip("give -boxes 200 to measure")
 	}
 	f := atDesk(t, servers.StartMosquitto(t))
-	for i := range *boxCount {
-		f.newBox(fmt.Sprint("press-", i), fmt.Sprintf("variables: {LINE: %d}", i)).Start()
+	boxes := make([]*box, *boxCount)
+	for i := range boxes {
+		boxes[i] = f.newBox(fmt.Sprint("press-", i), fmt.Sprintf("variables: {LINE: %d}", i))
+		boxes[i].Start()
+	}
+	// The kernel counts a process's user and system time in hundredths of a second.
+	cpu := func() (total time.Duration) {
+		for _, b := range boxes {
+			for _, field := range strings.Fields(read(t, fmt.Sprintf("/proc/%d/stat", b.PID())))[13:15] {
+				ticks, err := strconv.Atoi(field)
+				check(t, err)
+				total += time.Duration(ticks) * 10 * time.Millisecond
+			}
+		}
+		return total
 	}
 	servers.Eventually(t, func() error {
 		if online := strings.Count(f.succeeds("status"), "healthy"); online < *boxCount {
@@ -37,9 +51,10 @@ func TestPushToManyGateways(t *testing.T) {
 		if withLarge {
 			bundle["large.bin"] = string(large)
 		}
-		args, began := f.push(bundle, "--trial", "1s"), time.Now()
+		args, spent, began := f.push(bundle, "--trial", "1s"), cpu(), time.Now()
 		contains(t, f.succeeds(args...), fmt.Sprintf("Done: %d applied.", *boxCount))
-		t.Logf("%s: %.1fs until all %d had confirmed, with a trial of 1s", what, time.Since(began).Seconds(), *boxCount)
+		t.Logf("%s: %.1fs until all %d had confirmed, with a trial of 1s; %v of CPU for each",
+			what, time.Since(began).Seconds(), len(boxes), ((cpu() - spent) / time.Duration(len(boxes))).Round(time.Millisecond))
 	}
 	measure("a first configuration", "${LINE}", false)
 	measure("a changed rule and a new file of 1 MB", "${LINE} + 1", true)

@@ -45,8 +45,9 @@ func (a *Agent) install(ctx context.Context, o *order) {
 		a.postpone(o)
 	default:
 		o.chunks = remote.Chunks{}
-		a.try(ctx, o, change)
 		// A small box needs the memory back that a large model has passed through.
+		debug.FreeOSMemory()
+		a.try(ctx, o, change)
 		debug.FreeOSMemory()
 	}
 }

@@ -79,7 +79,7 @@ func (d *delivery) probe(hash string) error {
 	if err := d.conn.Publish(d.chunkMessage(hash)); err != nil || len(d.chunks[hash]) <= 2*remote.MinChunkSize {
 		return err
 	}
-	return d.conn.ChunksOf(d.target)([]string{hash}, remote.MaxBundleSize, remote.Chunks{})
+	return d.conn.ChunksOf(d.target)([]string{hash}, remote.Chunks{})
 }
 
 func (d *delivery) chunkMessage(hash string) mqtt.Message {

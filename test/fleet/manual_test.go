@@ -13,15 +13,16 @@ import (
 	"testing"
 
 	"gateway/internal/remote"
+	"gateway/test/manual"
 	"gateway/test/servers"
 )
 
 // block returns the code block of a page that holds a text, with pairs of replacements made.
 func block(t *testing.T, page, text string, replacements ...string) string {
 	t.Helper()
-	for i, piece := range strings.Split(read(t, servers.Root(t), "docs", page), "```") {
-		if _, code, _ := strings.Cut(piece, "\n"); i%2 == 1 && strings.Contains(code, text) {
-			return strings.NewReplacer(replacements...).Replace(code)
+	for _, code := range (manual.Page{Text: read(t, servers.Root(t), "docs", page)}).Blocks("sh", "yaml", "json", "text") {
+		if strings.Contains(code.Text, text) {
+			return strings.NewReplacer(replacements...).Replace(code.Text)
 		}
 	}
 	t.Fatalf("%s has no block with %q", page, text)
@@ -31,8 +32,8 @@ func block(t *testing.T, page, text string, replacements ...string) string {
 // shell runs a script at the desk, where `gateway remote` takes a short trial.
 func (f *fleet) shell(script string) (string, error) {
 	path := os.Getenv("PATH")
-	for _, program := range []string{"mosquitto_pub", "minisign"} {
-		path = filepath.Dir(servers.Tool(f.t, program)) + ":" + path
+	for program, debianPackage := range map[string]string{"mosquitto_pub": "mosquitto-clients", "minisign": "minisign"} {
+		path = filepath.Dir(servers.Tool(f.t, program, debianPackage)) + ":" + path
 	}
 	cmd := exec.CommandContext(f.t.Context(), "bash", "-ec",
 		`gateway() { case $2 in push|rollback) "$BINARY" "$@" --trial 300ms;; *) "$BINARY" "$@";; esac; }`+"\n"+script)
@@ -95,7 +96,7 @@ func TestWalkThroughUnderTheAccessRules(t *testing.T) {
 	etc := t.TempDir()
 	check(t, os.WriteFile(etc+"/acl", []byte(block(t, page, "pattern read")), 0o600))
 	check(t, os.WriteFile(etc+"/passwords", []byte("ada:hers\npress-7:its-own-password\npress-8:another\n"), 0o600))
-	check(t, exec.Command(servers.Tool(t, "mosquitto_passwd"), "-U", etc+"/passwords").Run())
+	check(t, exec.Command(servers.Tool(t, "mosquitto_passwd", "mosquitto"), "-U", etc+"/passwords").Run())
 	broker, local := servers.StartMosquitto(t, block(t, page, "acl_file", "/etc/mosquitto", etc)), servers.StartMosquitto(t)
 	influx := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) }))
 	defer influx.Close()

@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"strings"
+	"syscall"
 	"testing"
 
 	"gateway/internal/event"
@@ -94,8 +95,22 @@ func (w workload) prepare(t testing.TB, width int) (decode func(), size int) {
 
 var widths = []int{3, 30, 500, 5000}
 
-func perField(b *testing.B, width int) {
-	b.ReportMetric(float64(b.Elapsed())/float64(b.N*width), "ns/field")
+// measure reports processor time too, which a busy machine disturbs less.
+func measure(b *testing.B, width int, decode func()) {
+	used := func() int64 {
+		var usage syscall.Rusage
+		if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+			b.Fatal(err)
+		}
+		return usage.Utime.Nano() + usage.Stime.Nano()
+	}
+	decode()
+	b.ReportAllocs()
+	start := used()
+	for b.Loop() {
+		decode()
+	}
+	b.ReportMetric(float64(used()-start)/float64(b.N)/float64(width), "cpu-ns/field")
 }
 
 func BenchmarkMessage(b *testing.B) {
@@ -104,11 +119,7 @@ func BenchmarkMessage(b *testing.B) {
 			b.Run(fmt.Sprint(w.name, "/", width), func(b *testing.B) {
 				decode, size := w.prepare(b, width)
 				b.SetBytes(int64(size))
-				b.ReportAllocs()
-				for b.Loop() {
-					decode()
-				}
-				perField(b, width)
+				measure(b, width, decode)
 			})
 		}
 	}
@@ -118,10 +129,7 @@ var bareValue = workload{message: func([]int) string { return "20.5" }}
 
 func BenchmarkBareValue(b *testing.B) {
 	decode, _ := bareValue.prepare(b, 1)
-	b.ReportAllocs()
-	for b.Loop() {
-		decode()
-	}
+	measure(b, 1, decode)
 }
 
 // endless is a file that repeats a row for ever.
@@ -141,17 +149,11 @@ func BenchmarkCSVFile(b *testing.B) {
 		b.Run(fmt.Sprint(width), func(b *testing.B) {
 			var out counter
 			r, _ := NewReader(&endless{csvHeader(upTo(width)), strings.Repeat(csvRow(upTo(width)), 1000)}, &Settings{}, Options{})
-			next := func() {
+			measure(b, width, func() {
 				if err := r.Next(&out); err != nil || out.faults > 0 {
 					b.Fatal(err, out)
 				}
-			}
-			next()
-			b.ReportAllocs()
-			for b.Loop() {
-				next()
-			}
-			perField(b, width)
+			})
 		})
 	}
 }

@@ -70,7 +70,7 @@ func (g *grid) Event(e *event.Event) {
 	}
 	s := &key.State.state
 	s.arrived = g.quietClock()
-	if s.jump != nil && g.near(e.Time, s.newest) && !(e.Time > s.jump.Time && g.near(e.Time, s.jump.Time)) {
+	if s.jump != nil && g.near(e.Time, s.newest) && (e.Time <= s.jump.Time || !g.near(e.Time, s.jump.Time)) {
 		g.env.Reject("wild time", "its time is far from those before and after it", s.jump)
 		s.jump = nil
 	}

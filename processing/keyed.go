@@ -158,7 +158,8 @@ func (k *Keyed[T]) add(e *event.Event) *Key[T] {
 	for i, field := range key.Fields {
 		// The ID has each text already, and keeps no message alive.
 		if text := field.Value.Text(); text != "" {
-			key.Fields[i].Value = event.Text(key.ID[strings.Index(key.ID, text):][:len(text)])
+			start := strings.Index(key.ID, text)
+			key.Fields[i].Value = event.Text(key.ID[start : start+len(text)])
 		}
 	}
 	k.keys[key.ID] = key

@@ -26,33 +26,33 @@ type workload struct {
 	message        func(fields []int) string
 }
 
-func spell(fields []int, format, separator string) string {
+func spell(fields []int, format string) string {
 	parts := make([]string, len(fields))
 	for i, field := range fields {
 		parts[i] = fmt.Sprintf(format, field, 20+float64(field*37%1000)/8)
 	}
-	return strings.Join(parts, separator)
+	return strings.Join(parts, ",")
 }
 
 func jsonObject(fields []int) string {
-	return `{"ts":1767225600123,` + spell(fields, `"sensor_%d":%.2f`, ",") + "}"
+	return `{"ts":1767225600123,` + spell(fields, `"sensor_%d":%.2f`) + "}"
 }
 
-func csvRow(fields []int) string { return "1767225600123," + spell(fields, "%.2[2]f", ",") + "\n" }
+func csvRow(fields []int) string { return "1767225600123," + spell(fields, "%.2[2]f") + "\n" }
 
-func csvHeader(fields []int) string { return "ts," + spell(fields, "sensor_%[1]d", ",") + "\n" }
+func csvHeader(fields []int) string { return "ts," + spell(fields, "sensor_%[1]d") + "\n" }
 
 var workloads = []workload{
 	{name: "json", settings: "time: ts", message: jsonObject},
 	{name: "json-shuffled", settings: "time: ts", shuffled: true, message: jsonObject},
 	{name: "kepware", message: func(fields []int) string {
-		return `{"timestamp":1767225600123,"values":[` + spell(fields, `{"id":"sensor_%d","v":%.2f,"q":true,"t":1767225600123}`, ",") + "]}"
+		return `{"timestamp":1767225600123,"values":[` + spell(fields, `{"id":"sensor_%d","v":%.2f,"q":true,"t":1767225600123}`) + "]}"
 	}},
 	{name: "pubsub", message: func(fields []int) string {
-		return `{"Messages":[{"DataSetWriterId":1,"Timestamp":"2026-01-01T00:00:00.123Z","Payload":{` + spell(fields, `"sensor_%d":{"Value":%.2f}`, ",") + "}}]}"
+		return `{"Messages":[{"DataSetWriterId":1,"Timestamp":"2026-01-01T00:00:00.123Z","Payload":{` + spell(fields, `"sensor_%d":{"Value":%.2f}`) + "}}]}"
 	}},
 	{name: "csv", settings: "format: csv, time: ts", message: func(fields []int) string { return csvHeader(fields) + csvRow(fields) }},
-	{name: "line", message: func(fields []int) string { return "m " + spell(fields, "sensor_%d=%.2f", ",") + " 1767225600123000000" }},
+	{name: "line", message: func(fields []int) string { return "m " + spell(fields, "sensor_%d=%.2f") + " 1767225600123000000" }},
 	{name: "sparkplug", settings: "format: sparkplug", message: func(fields []int) string {
 		metrics := make([]string, len(fields))
 		for i, field := range fields {

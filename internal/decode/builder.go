@@ -242,7 +242,7 @@ func (b *builder) emit() error {
 	}
 	if err := b.settleTime(); err != nil {
 		b.out.Reject(reasonBadTime, err.Error())
-		return nil //nolint:nilerr // the message's other events go on
+		return nil // the message's other events go on
 	}
 	b.reportAsides()
 	b.out.Event(&b.event)

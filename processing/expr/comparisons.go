@@ -103,7 +103,7 @@ func (c *compiler) withDate(holds test, text string, other ast.Node) (test, erro
 	case err != nil && flatName(other) == "time":
 		return nil, fmt.Errorf(`%q is no time; write one like "2026-05-12 06:00", or use hour() and minute()`, text)
 	case err != nil:
-		return holds, nil
+		return holds, nil //nolint:nilerr // a text that is no date is compared as a text
 	}
 	return func(a, b event.Value) bool {
 		if a.Kind() == event.KindTime {

@@ -158,7 +158,7 @@ func (b *Buffer) publish(next index, db *bolt.DB, size int64) {
 func (b *Buffer) leaveNewest() {
 	if b.spoiled.Swap(false) {
 		// After a memory fault bbolt may never release its locks.
-		go b.newest.Close()              //nolint:errcheck // the file is given up
+		go b.newest.Close()
 		_ = b.moveAside(b.index.segment) // if it stays, reading it finds the damage again
 	} else if b.newest != nil {
 		_ = b.newest.Close() // all of it is synced

@@ -45,13 +45,12 @@ func (r *rig) awaitPaused() status {
 }
 
 // expectAllCollected waits for the backlog, and checks that every reading was counted once, and has arrived.
-func (r *rig) expectAllCollected(sink *collector) status {
+func (r *rig) expectAllCollected(sink *collector) {
 	r.t.Helper()
 	s, got := r.awaitDrained(), distinct(numbersIn(sink.take()...))
 	if !slices.Equal(got, span(0, r.sent)) || s.received() != r.sent || s.sink(ledger.Delivered) != r.sent {
 		r.t.Fatalf("%d were sent and %d have arrived: %+v", r.sent, len(got), s)
 	}
-	return s
 }
 
 func TestFullBufferDrainsUnaidedThroughASinkThatTakesOnlySmallRequests(t *testing.T) {
@@ -231,7 +230,7 @@ func TestDefaultQuotaLeavesAReserve(t *testing.T) {
 
 func TestFileSystemThatIsReallyFull(t *testing.T) {
 	t.Parallel()
-	for _, cure := range []string{"space is freed", "the sink comes back"} {
+	for _, cure := range []string{"space is freed", "the sink comes back", "the backlog is discarded"} {
 		t.Run(cure, func(t *testing.T) {
 			t.Parallel()
 			var sink collector
@@ -251,12 +250,19 @@ func TestFileSystemThatIsReallyFull(t *testing.T) {
 			if s := r.awaitPaused(); s.Sinks[0].Backlog < 400 || len(s.Gaps) == 0 {
 				t.Errorf("after a start on the full disk: %+v", s)
 			}
-			if cure == "space is freed" {
+			switch cure {
+			case "space is freed":
 				must(t, os.Remove(filepath.Join(disk, "ballast")))
 				r.awaitReceived()
+			case "the backlog is discarded":
+				r.ask("discard", "history")
+				r.await(func(s status) error { return expect(s.received() > 500, "the intake has not resumed") })
 			}
 			r.sinkUp()
-			r.expectAllCollected(&sink)
+			lost := r.awaitDrained().sink(ledger.Lost)
+			if got := distinct(numbersIn(sink.take()...)); !slices.Equal(got, span(lost, r.sent)) || r.status().received() != r.sent || (lost > 0) != (cure == "the backlog is discarded") {
+				t.Errorf("%d of %d have arrived: %+v", len(got), r.sent, r.status())
+			}
 		})
 	}
 }

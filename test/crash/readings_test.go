@@ -79,13 +79,12 @@ func (r *rig) stored() (numbers []int) {
 }
 
 // expectAllStored waits for the backlog, and checks that every reading was counted and stored once.
-func (r *rig) expectAllStored() status {
+func (r *rig) expectAllStored() {
 	r.t.Helper()
 	s := r.awaitDrained()
 	if stored := len(r.stored()); stored != r.sent || s.received() != r.sent || s.sink(ledger.Delivered) != r.sent {
 		r.t.Fatalf("%d were sent and %d are stored: %+v", r.sent, stored, s)
 	}
-	return s
 }
 
 func (r *rig) sinkDown() { r.front.Fail(servers.Answer(http.StatusServiceUnavailable)) }

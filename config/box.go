@@ -97,3 +97,10 @@ func (b Box) lookUp(name string) (string, bool) {
 	}
 	return "", false
 }
+
+// BoxSecrets lists the names of the secrets in the BoxFile of a configuration's folder.
+func BoxSecrets(dir string) []string {
+	l := loader{Config: &Config{Path: dir}, dir: dir}
+	l.readBox()
+	return l.box.Secrets.Names()
+}

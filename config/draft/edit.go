@@ -230,11 +230,14 @@ func rankOf(entry *spec.Node, depth int) int {
 func editEntry(b block, old, wanted *spec.Node, depth int) []string {
 	body := block{b.lines[1:], b.first + 1}
 	inBody := old.Shape == wanted.Shape && old.Shape != spec.Scalar && opensBlock(b.lines)
+	inBraces := indentOf(b.lines[0]) + spell(wanted.Key, false) + ": " + inline(wanted, false)
 	switch {
 	case equal(old, wanted):
 		return b.lines
 	case wanted.Shape != spec.Scalar && len(wanted.Children) == 0:
 		return withComments(renderEntry(wanted, indentOf(b.lines[0]), depth), b.lines[:1])
+	case len(b.lines) == 1 && old.Shape == spec.Mapping && len(old.Children) > 0 && len(inBraces) <= max(widestLine, len(b.lines[0])):
+		return withComments([]string{inBraces}, b.lines)
 	case inBody && old.Shape == spec.Mapping:
 		return append([]string{b.lines[0]}, editMapping(body, old, wanted, depth)...)
 	case inBody:
@@ -283,7 +286,11 @@ func withComments(lines, old []string) []string {
 		switch comment := "#" + strings.TrimRight(t.Value, "\n"); {
 		case t.Type != token.CommentType:
 		case t.Position.Line == 1:
-			gap := len(strings.TrimSuffix(old[0], comment)) - len(lines[0])
+			// A comment that was lined up with others stays in its column.
+			before, gap := strings.TrimSuffix(old[0], comment), 1
+			if strings.HasSuffix(before, "  ") {
+				gap = len(before) - len(lines[0])
+			}
 			lines[0] += fmt.Sprintf("%*s%s", max(1, gap), "", comment)
 		default:
 			above = append(above, indentOf(old[0])+comment)

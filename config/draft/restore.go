@@ -1,6 +1,7 @@
 package draft
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -150,4 +151,20 @@ func wasWritten(stored []string, path []string, node *spec.Node, u use) bool {
 		}
 	}
 	return false
+}
+
+var secretVariable = regexp.MustCompile(`(?i)token|passw|secret|key$`)
+
+// Exposed finds new references, in settings that can be shown, to variables that are among secrets or are named like one.
+func (s *Secrets) Exposed(text string, secrets []string, stored ...string) (mistakes []spec.Mistake) {
+	root := parse(text)
+	useOf := uses(root)
+	for path, node := range walk(root) {
+		for _, name := range referencesIn(urlPassword.ReplaceAllString(node.Written, "$1")) {
+			if (slices.Contains(secrets, name) || secretVariable.MatchString(name)) && !s.isSecret(path) && !wasWritten(stored, path, node, useOf(path)) {
+				mistakes = append(mistakes, node.Mistakef("${%s} holds secrets, so from here it can be used only in a setting such as a password or token", name))
+			}
+		}
+	}
+	return mistakes
 }

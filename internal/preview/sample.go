@@ -172,4 +172,3 @@ func (s *sampling) CaughtUp(next time.Duration) {
 }
 
 func (*sampling) Hurry() {}
-

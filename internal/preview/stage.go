@@ -24,7 +24,7 @@ type Stage struct {
 	Counts  map[string]uint64 `json:"counts"`
 	Rejects []ledger.Reject   `json:"rejects"`
 
-	listed map[event.Name]bool
+	places map[event.Name]int
 	latest [shownEvents]event.Event
 }
 
@@ -33,17 +33,39 @@ type Field struct {
 	Name    string `json:"name"`
 	Type    string `json:"type"`
 	Example string `json:"example"`
+	// Count is how many events have it. Range holds its numbers, and True counts where it is true.
+	Count int       `json:"count"`
+	Range []float64 `json:"range,omitempty"`
+	True  int       `json:"true,omitempty"`
+}
+
+func (f *Field) add(value event.Value) {
+	f.Count++
+	switch n, isNumber := value.Number(); {
+	case value.Kind() == event.KindBool:
+		f.True += int(n)
+	case !isNumber || value.Kind() == event.KindTime:
+	case f.Range == nil:
+		f.Range = []float64{n, n}
+	default:
+		f.Range[0], f.Range[1] = min(f.Range[0], n), max(f.Range[1], n)
+	}
 }
 
 func (s *Stage) add(e *event.Event) {
-	if s.listed == nil {
-		s.listed = map[event.Name]bool{}
+	if s.places == nil {
+		s.places = map[event.Name]int{}
 	}
 	for _, field := range e.Fields {
-		if !s.listed[field.Name] && len(s.listed) < listedFields {
-			s.listed[field.Name] = true
-			s.Fields = append(s.Fields, Field{field.Name.String(), field.Value.Kind().String(), abridged(field.Value.String())})
+		place, listed := s.places[field.Name]
+		if !listed {
+			if place = len(s.Fields); place == listedFields {
+				continue
+			}
+			s.places[field.Name] = place
+			s.Fields = append(s.Fields, Field{Name: field.Name.String(), Type: field.Value.Kind().String(), Example: abridged(field.Value.String())})
 		}
+		s.Fields[place].add(field.Value)
 	}
 	s.latest[s.Count%shownEvents].CopyFrom(e)
 	s.Count++
@@ -69,4 +91,3 @@ func abridged(text string) string {
 	}
 	return text
 }
-

@@ -59,7 +59,7 @@ func (s *Server) check(text string, check checker) (complete string, cfg *config
 	stored := s.storedTexts()
 	complete, found := s.secrets().Restore(text, stored...)
 	if found == nil {
-		found = s.pryings(complete, stored)
+		found = append(s.pryings(complete, stored), s.secrets().Exposed(complete, config.BoxSecrets(filepath.Dir(s.Store.Path())), stored...)...)
 	}
 	if found == nil {
 		cfg, err = check([]byte(complete))

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/klauspost/compress/gzhttp"
+
 	"gateway/config"
 	"gateway/config/draft"
 	"gateway/internal/engine"
@@ -81,7 +83,7 @@ func (s *Server) routes() map[string]http.Handler {
 		"GET /api/history/{number}":           endpoint(s.version),
 		"POST /api/history/{number}/rollback": endpoint(s.rollBack),
 
-		"GET /api/catalog":                         endpoint(s.catalog),
+		"GET /api/catalog":                         gzhttp.GzipHandler(endpoint(s.catalog)),
 		"POST /api/draft":                          endpoint(s.edit),
 		"POST /api/draft/merge":                    endpoint(s.merge),
 		"POST /api/draft/plan":                     s.inTurn(endpoint(s.plan)),

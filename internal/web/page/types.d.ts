@@ -32,7 +32,7 @@ type Alarms = { count: number; alarms: { pipeline: string; name: string; key: Re
 type Reject = { number: number; time: number | string; part: string; reason: string; detail: string; evidence: string; resendable: boolean };
 
 type Reading = { time: string; [field: string]: unknown };
-type Stage = { count: number; fields: { name: string; type: string; example: string }[]; events: Reading[]; counts: Counts; rejects: Reject[] };
+type Stage = { count: number; fields: { name: string; type: string; example: string; count: number; range?: [number, number]; true?: number }[]; events: Reading[]; counts: Counts; rejects: Reject[] };
 type Sample = Stage & { messages: { topic: string; payload: string }[] };
 type Preview = { stages: Stage[]; warnings: Warning[]; notes: string[] };
 type Offer = { path: string[]; name: string; address: string; type: string; value: string; writable: boolean };
@@ -48,4 +48,5 @@ type FormContext = {
 	controls?: Record<string, Control>;
 };
 type Control = (field: Field, value: Value, onChange: (value: Value) => void, context: FormContext, example?: Value) => HTMLElement;
-type View = (signal: AbortSignal, ...parameters: string[]) => import("./app/lib/dom.js").Child;
+type View = (signal: AbortSignal, ...parameters: string[]) => Child;
+type Child = Node | string | number | false | null | undefined | Child[];

@@ -124,7 +124,7 @@ export function list(field, value, onChange, context, example, count = 1) {
 			iconButton("down", "Move down", () => rearrange(() => move(items, i, i + 1), i + 1), i === items.length - 1),
 		],
 		items.length > count ? iconButton("close", "Remove", () => rearrange(() => items.splice(i, 1), i)) : null,
-		i === items.length - 1 && iconButton("add", "Add another", () => rearrange(() => items.push(""), i + 1)));
+		i < items.length - 1 ? span("spacer") : iconButton("add", "Add another", () => rearrange(() => items.push(""), i + 1)));
 	function draw() {
 		while (items.length < count) items.push("");
 		fill(element, items.map(row));

@@ -3,7 +3,7 @@ import { path, Refusal } from "../lib/api.js";
 import { div, fill, h, icon, refresh, span } from "../lib/dom.js";
 import { config, mistakesAt, onDraft, settled, tryOut } from "../lib/draft.js";
 import { eventTable, losses, rejection } from "../lib/events.js";
-import { counted, messageOf, titleOf, whole } from "../lib/format.js";
+import { counted, messageOf, shown, titleOf, whole } from "../lib/format.js";
 import { button, href, iconButton, linkButton, notice, prose, waiting } from "../lib/ui.js";
 import { at, listOf, mapOf, move, namesIn, splitStep } from "../lib/value.js";
 import { assign, nameList, picker } from "./controls.js";
@@ -23,17 +23,25 @@ const stepGroups = [
 /** @param {Kind} kind @returns {Value} */
 const startOf = (kind) => (kind.name === "trend" ? { events: "10" } : kind.form.type === "list" ? [] : kind.form.type === "expression" ? "" : {});
 
+/** The last few events may not show what a new field does. @param {Stage["fields"][number]} field */
+function summaryOf({ name, count, range, true: trues = 0, type }) {
+	const words = type === "boolean" ? `is true in ${whole(trues)} of ${counted(count, "event")}` : range && `lies between ${shown(range[0])} and ${shown(range[1])}`;
+	return words && count > 1 ? div("muted", h("strong", {}, name), ` ${words}.`) : null;
+}
+
 /** @param {Stage} stage @param {Stage} [before] */
 function stageView(stage, before) {
-	const added = before ? stage.fields.map((field) => field.name).filter((name) => !before.fields.some((field) => field.name === name)) : [];
+	const known = new Set((before ?? stage).fields.map((field) => field.name));
+	const added = stage.fields.filter((field) => !known.has(field.name));
 	return [
 		div("row", h("strong", {}, before ? `${whole(before.count)} in, ${whole(stage.count)} out` : counted(stage.count, "recent event")), losses(stage.counts)),
-		stage.count > 0 && eventTable(stage.events.slice(-shownEvents), added),
+		stage.count > 0 && eventTable(stage.events.slice(-shownEvents), added.map((field) => field.name)),
+		added.slice(0, shownEvents).map(summaryOf),
 		stage.rejects.length > 0 && rejection(stage.rejects[0]),
 	];
 }
 
-/** One link of the chain. @param {import("../lib/dom.js").Child} title @param {import("../lib/dom.js").Child} body @param {import("../lib/dom.js").Child} actions */
+/** One link of the chain. @param {Child} title @param {Child} body @param {Child} actions */
 function link(title, body, actions = null) {
 	const preview = div("preview");
 	const todo = div("stack");

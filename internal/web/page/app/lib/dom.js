@@ -1,12 +1,10 @@
 // Elements are made only here, and text becomes only text nodes, so no data can turn into markup.
 import { icons } from "./icons.js";
 
-/** @typedef {Node | string | number | false | null | undefined} Leaf */
-/** @typedef {Leaf | Leaf[] | (Leaf | Leaf[])[]} Child */
 /** @typedef {Record<string, string | number | boolean | undefined | ((event: any) => unknown)>} Attributes */
 
-/** @param {Child[]} children */
-const nodesOf = (children) => children.flat(2).flatMap((c) => (c instanceof Node ? c : c || c === 0 ? String(c) : []));
+/** @param {Child} child @returns {(Node | string)[]} */
+const nodesOf = (child) => (Array.isArray(child) ? child.flatMap(nodesOf) : child instanceof Node ? [child] : child || child === 0 ? [String(child)] : []);
 
 /** @template {Element} T @param {T} element @param {Attributes} attributes @param {Child[]} children */
 function build(element, attributes, children) {

@@ -43,7 +43,7 @@ export function moment(time, exact = false) {
 
 /** An event's value. @param {unknown} value @returns {string} */
 export function shown(value) {
-	if (typeof value === "number") return Number.isInteger(value) ? String(value) : String(Math.abs(value) < 1e4 ? +value.toPrecision(6) : +value.toFixed(3));
+	if (typeof value === "number") return Number.isInteger(value) ? String(value) : String(Math.abs(value) < 1 ? +value.toPrecision(4) : +value.toFixed(4));
 	if (Array.isArray(value)) return `[${value.slice(0, 8).map(shown).join(", ")}${value.length > 8 ? `, … ${value.length} in all` : ""}]`;
 	return String(value ?? "");
 }

@@ -3,7 +3,6 @@ import { path } from "./api.js";
 import { div, fill, find, h, icon, span, uniqueID } from "./dom.js";
 import { capital, messageOf } from "./format.js";
 
-/** @typedef {import("./dom.js").Child} Child */
 /** @typedef {import("./icons.js").Icon} Icon */
 /** @typedef {"good" | "warn" | "bad" | "info"} Tone */
 

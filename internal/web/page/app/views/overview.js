@@ -21,7 +21,7 @@ function sparkline(values) {
 		values.length > 1 && [svg("path", { class: "area", d: `M0 30L${line}V30z` }), svg("path", { d: `M${line}` })]);
 }
 
-/** @param {string} classes @param {string} title @param {string} figure @param {import("../lib/dom.js").Child[]} rest */
+/** @param {string} classes @param {string} title @param {string} figure @param {Child[]} rest */
 const tile = (classes, title, figure, ...rest) => div(`card tile ${classes}`, span("muted", title), h("strong", {}, figure), ...rest);
 
 /** @param {Status} status */
@@ -92,6 +92,7 @@ function welcome() {
 /** @type {View} */
 export function overview(signal) {
 	const about = span("");
+	const flagged = span("");
 	const problems = div("stack");
 	const figures = div("tiles");
 	const raised = div("");
@@ -140,7 +141,7 @@ export function overview(signal) {
 		/** @type {Alarms} */
 		const on = await get("alarms");
 		refresh(raised, alarms(on, Math.min(most, on.alarms.length)));
-		alarmCard.classList.toggle("urgent", on.count > 0);
+		refresh(flagged, on.count > 0 && span("tag bad", `${counted(on.count, "alarm")} on`));
 	});
-	return [heading("Overview", about), content];
+	return [heading("Overview", div("row", about, flagged)), content];
 }

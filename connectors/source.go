@@ -121,6 +121,13 @@ type Recording interface {
 	Playback() Playback
 }
 
+// IsRecorded reports whether the daemon plays a source in event time, up to an end.
+func IsRecorded(source Source) bool {
+	_, live := source.(Live)
+	recording, recorded := source.(Recording)
+	return !live && recorded && !recording.Playback().Follow
+}
+
 // Playback is how a Recording is played.
 type Playback struct {
 	// Follow makes the daemon wait for more at the end. Otherwise it ends the input, as a replay does.

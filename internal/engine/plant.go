@@ -46,7 +46,7 @@ func (e *Engine) assemble(cfg *config.Config) *plant {
 	}
 	p.flow = flow.Build(cfg, flow.Options{
 		Ledger: e.ledger, Health: e.health, Sources: built, Outputs: p.outputs(),
-		Recorded: func(name string) bool { return named(p.sources, name).isRecorded() },
+		Recorded: func(name string) bool { return connectors.IsRecorded(built[name]) },
 	})
 	p.ticks = p.flow.Ticks()
 	return p

@@ -39,10 +39,6 @@ func newSource(c *connector, implementation connectors.Source, intake *intake) *
 	return s
 }
 
-func (s *source) isRecorded() bool {
-	return s.live == nil && s.recording != nil && !s.recording.Playback().Follow
-}
-
 func (s *source) run(ctx context.Context) {
 	link := link{ctx, s}
 	s.keepConnected(ctx, func(ctx context.Context) error { return s.live.Run(ctx, link) }, func() {

@@ -58,11 +58,11 @@ func (r *results) add(e *event.Event) {
 // Compare runs the pipelines that a change touches on the same recent events, as they are and as they would be.
 func (p *Previewer) Compare(ctx context.Context, before, after *config.Config) (Effects, error) {
 	effects := Effects{Resets: []string{}, Results: []Comparison{}, Notes: []string{}}
-	next, err := newTrial(after, nil)
+	next, err := p.newTrial(after, nil)
 	if err != nil {
 		return effects, err
 	}
-	old, err := newTrial(before, nil)
+	old, err := p.newTrial(before, nil)
 	if err != nil {
 		return effects, err
 	}
@@ -103,7 +103,7 @@ func (p *Previewer) resultsOf(ctx context.Context, cfg *config.Config, pipelines
 			outputs[name] = all[name].add
 		}
 	}
-	t, err := newTrial(cfg, outputs)
+	t, err := p.newTrial(cfg, outputs)
 	if err != nil {
 		return all, nil, err
 	}

@@ -19,7 +19,6 @@ import (
 	"gateway/internal/event"
 	"gateway/internal/flow"
 	"gateway/internal/health"
-	"gateway/internal/ledger"
 )
 
 const (
@@ -94,23 +93,6 @@ func (p *Previewer) sampled(ctx context.Context, cfg *config.Config, source *con
 	return sample.seen, err
 }
 
-// trial is a configuration's steps, built for one run.
-type trial struct {
-	*flow.Flow
-	cfg    *config.Config
-	book   *ledger.Ledger
-	health *health.Board
-}
-
-// newTrial builds what feeds the outputs, or everything if there are none.
-func newTrial(cfg *config.Config, outputs map[string]func(*event.Event)) (trial, error) {
-	t := trial{cfg: cfg, book: ledger.New(), health: quietBoard(cfg)}
-	t.Flow = flow.Build(cfg, flow.Options{
-		Ledger: t.book, Health: t.health, Recorded: func(string) bool { return true }, Outputs: outputs, Prune: outputs != nil, AnyData: true,
-	})
-	return t, cfg.Err()
-}
-
 // inputs are events to play, by the ID of their source's stream.
 type inputs map[string][]flow.Seen
 
@@ -147,41 +129,6 @@ func (p *Previewer) gather(ctx context.Context, t trial, into inputs) (notes []s
 	return notes
 }
 
-// play feeds events in the order of their arrival, and ends the inputs.
-func (t trial) play(ctx context.Context, all inputs) error {
-	type arrival struct {
-		source *flow.Source
-		seen   *flow.Seen
-		at     int64
-	}
-	var arrivals []arrival
-	for _, source := range t.Sources {
-		events, lookedUp := all[t.StreamID(source.Name)], source.LookedUp()
-		for i := range events {
-			at := events[i].Arrived
-			if i == 0 && lookedUp {
-				at = 0 // the gateway would have had an earlier value
-			}
-			arrivals = append(arrivals, arrival{source, &events[i], at})
-		}
-	}
-	slices.SortStableFunc(arrivals, func(a, b arrival) int { return cmp.Compare(a.at, b.at) })
-	var fed event.Event
-	for _, a := range arrivals {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		fed.CopyFrom(&a.seen.Event)
-		t.SetClock(a.seen.Arrived, 0)
-		a.source.Take(&connectors.Message{Event: &fed})
-	}
-	for _, source := range t.Sources {
-		source.End()
-	}
-	t.Drain()
-	return nil
-}
-
 // Result is what a pipeline's steps make of recent events.
 type Result struct {
 	// Stages are the pipeline's input, and then each step's output.
@@ -196,7 +143,7 @@ func (p *Previewer) Run(ctx context.Context, cfg *config.Config, pipeline *confi
 	for i := range stages {
 		stages[i] = &Stage{}
 	}
-	t, err := newTrial(cfg, map[string]func(*event.Event){pipeline.Name: stages[len(stages)-1].add})
+	t, err := p.newTrial(cfg, map[string]func(*event.Event){pipeline.Name: stages[len(stages)-1].add})
 	if err != nil {
 		return Result{}, err
 	}

@@ -73,6 +73,7 @@ func (g *box) expect(status int, part, method, path string, body any, headers ..
 }
 
 func TestStoredSecretsAreNeitherShownNorSentElsewhere(t *testing.T) {
+	t.Parallel()
 	var atHome, elsewhere atomic.Value
 	server := func(got *atomic.Value) string {
 		s := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -122,6 +123,7 @@ func TestStoredSecretsAreNeitherShownNorSentElsewhere(t *testing.T) {
 }
 
 func TestRequestsAreGuarded(t *testing.T) {
+	t.Parallel()
 	g := startBox(t, anyPort)
 	reader, err := g.client.CreateToken(t.Context(), "reader", true)
 	check(t, err)
@@ -144,6 +146,7 @@ func TestRequestsAreGuarded(t *testing.T) {
 }
 
 func TestUploadsStayInTheirFolder(t *testing.T) {
+	t.Parallel()
 	g := startBox(t, anyPort+"sources: {clock: {type: heartbeat}}\n")
 	table := func(row string) io.Reader { return strings.NewReader("elapsed,label\n" + row + "\n") }
 	for _, name := range []string{"..%2Fgateway.yaml", "%2E%2E", ".hidden", "a%5Cb", "a%00b", strings.Repeat("x", 101)} {
@@ -164,6 +167,7 @@ func TestUploadsStayInTheirFolder(t *testing.T) {
 }
 
 func TestAPreviewShowsWhatIsFinished(t *testing.T) {
+	t.Parallel()
 	g := startBox(t, anyPort)
 	g.WriteFile("line.jsonl", `{"time": 1700000001, "x": 1}`+"\n"+`{"time": 1700000002, "x": 5}`+"\n"+`{"time": 1700000003, "x": 7}`)
 	var result preview.Result
@@ -181,6 +185,7 @@ sinks: {out: {type: aas}}
 }
 
 func TestATestTakesNothingFromTheRunningSource(t *testing.T) {
+	t.Parallel()
 	broker := servers.StartMosquitto(t)
 	broker.PublishRetained("line", `{"x": 1}`)
 	g := startBox(t, anyPort+fmt.Sprintf("sources: {line: {type: mqtt, url: %q, topics: line, client_id: fixed}}\n", broker.URL))

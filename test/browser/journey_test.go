@@ -17,6 +17,7 @@ import (
 )
 
 func TestFromABlankBoxToARunningPipeline(t *testing.T) {
+	t.Parallel()
 	broker := startPresses(t)
 	twins, twinsURL := startTwins(t,
 		submodel("Cooling", aas.Collection("Inlet", aas.Property("MassFlow", aas.Double, "0.53"), aas.Property("Medium", aas.String, "water"))),
@@ -43,7 +44,7 @@ func TestFromABlankBoxToARunningPipeline(t *testing.T) {
 	b.press("AAS")
 	b.fill("main", "Address", "http://"+servers.FreeAddr(t))
 	b.press("Test and browse")
-	b.see(".notice.bad", "refused")
+	b.see(".notice.bad", "Nothing listens")
 	b.inspect("source-failing")
 	b.fill("main", "Address", twinsURL)
 	b.press("Test and browse")
@@ -172,6 +173,7 @@ func TestFromABlankBoxToARunningPipeline(t *testing.T) {
 }
 
 func TestTheDemoOpensLoggedIn(t *testing.T) {
+	t.Parallel()
 	demo, err := process.Start(exec.Command(servers.GatewayBinary(t), "demo"), filepath.Join(t.TempDir(), "log"))
 	check(t, err)
 	defer demo.Stop() //nolint:errcheck // the demo's own test sees to that

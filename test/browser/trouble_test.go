@@ -19,6 +19,7 @@ import (
 const markup = `<img src=x onerror=document.title=1><b id='bold'>`
 
 func TestMarkupStaysTextWhileThingsFail(t *testing.T) {
+	t.Parallel()
 	broker := servers.StartMosquitto(t)
 	keepSending(t, broker, 200*time.Millisecond, func(p *publisher.Publisher, round int) error {
 		if round%4 == 3 {
@@ -84,6 +85,7 @@ sinks:
 }
 
 func TestABrokenFileIsMendedOnThePage(t *testing.T) {
+	t.Parallel()
 	const file = anyPort + "sources:\n  clock:\n    type: heartbeat\n    evry: 1s\n"
 	g := startBox(t, file)
 	b := g.open()
@@ -98,6 +100,7 @@ func TestABrokenFileIsMendedOnThePage(t *testing.T) {
 }
 
 func TestTwoPeopleDoNotOverwriteEachOther(t *testing.T) {
+	t.Parallel()
 	g := startBox(t, anyPort+"sources:\n  a: {type: heartbeat, every: 1s}\n  b: {type: heartbeat, every: 1s} # slow\n")
 	b := g.open()
 	theirs := func(source, every string) {
@@ -129,6 +132,7 @@ func TestTwoPeopleDoNotOverwriteEachOther(t *testing.T) {
 }
 
 func TestEveryFormOpens(t *testing.T) {
+	t.Parallel()
 	g := startBox(t, anyPort)
 	b := g.open()
 	// The configuration holds the example of every kind, each of which must come back from its form unchanged.
@@ -159,6 +163,7 @@ func TestEveryFormOpens(t *testing.T) {
 }
 
 func TestEveryRouteRefusesAStranger(t *testing.T) {
+	t.Parallel()
 	manual, err := os.ReadFile(filepath.Join(servers.Root(t), "docs/api.md"))
 	check(t, err)
 	// A test in internal/web holds this list to the routes that there are.

@@ -99,7 +99,7 @@ export function dialog(title, body, ...actions) {
 	if (actions.length) element.append(h("footer", { class: "row" }, ...actions));
 	document.body.append(element);
 	element.showModal();
-	element.querySelector("input")?.focus();
+	/** @type {HTMLElement | null} */ (element.querySelector(".body :is(input, button), footer .primary"))?.focus();
 	return element;
 }
 

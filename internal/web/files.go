@@ -25,6 +25,7 @@ const (
 	uploadsDir     = "files"
 	largestUpload  = 64 << 20
 	allUploads     = 512 << 20
+	longestName    = 100
 	mostUploads    = 1000
 	uploadsRefused = "the uploads would exceed %d MB or %d files; delete some under Settings"
 )
@@ -40,7 +41,7 @@ type upload struct {
 }
 
 func (s *Server) uploadPath(name string) (string, error) {
-	if !uploadName.MatchString(name) || utf8.RuneCountInString(name) > 100 {
+	if !uploadName.MatchString(name) || utf8.RuneCountInString(name) > longestName {
 		return "", badRequest("%q cannot be a file's name; use up to 100 letters, digits, dots, dashes and underscores", name)
 	}
 	return filepath.Join(filepath.Dir(s.Store.Path()), uploadsDir, name), nil

@@ -177,7 +177,7 @@ func (b *tab) apply() {
 	b.t.Helper()
 	b.press("Review and apply")
 	b.press("Apply")
-	b.until(`return !one("dialog") && !one("#pending")`)
+	b.until(`return !one("dialog") && !one("#pending") && /Overview|YAML/.test(one("h1").textContent)`)
 }
 
 type screen struct {

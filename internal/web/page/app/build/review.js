@@ -92,8 +92,8 @@ export async function review() {
 			const version = await api("PUT", "config", { text: config.draft.text, base: config.base.hash, note: note.value });
 			element.close();
 			toast("good", `Applied, as version ${version.number}.`);
-			await Promise.all([reset(), look()]);
 			if (!location.hash.startsWith(href("yaml"))) go("overview");
+			await Promise.all([reset(), look()]);
 		} catch (error) {
 			if (error instanceof Refusal && error.status === 409) return prepare();
 			if (element.open) body.prepend(notice("bad", messageOf(error)));

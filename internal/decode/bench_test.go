@@ -21,9 +21,9 @@ func (c *counter) Reply(string, []byte)    {}
 
 // workload is one format. Its message holds a time and the numbered fields.
 type workload struct {
-	name, settings string
-	shuffled       bool
-	message        func(fields []int) string
+	name, settings     string
+	shuffled, headless bool
+	message            func(fields []int) string
 }
 
 func spell(fields []int, format string) string {
@@ -52,6 +52,7 @@ var workloads = []workload{
 		return `{"Messages":[{"DataSetWriterId":1,"Timestamp":"2026-01-01T00:00:00.123Z","Payload":{` + spell(fields, `"sensor_%d":{"Value":%.2f}`) + "}}]}"
 	}},
 	{name: "csv", settings: "format: csv, time: ts", message: func(fields []int) string { return csvHeader(fields) + csvRow(fields) }},
+	{name: "csv-row", headless: true, message: csvRow},
 	{name: "line", message: func(fields []int) string { return "m " + spell(fields, "sensor_%d=%.2f") + " 1767225600123000000" }},
 	{name: "sparkplug", settings: "format: sparkplug", message: func(fields []int) string {
 		metrics := make([]string, len(fields))
@@ -72,6 +73,9 @@ func upTo(width int) []int {
 
 // prepare returns a function that decodes the next message, and the size of one.
 func (w workload) prepare(t testing.TB, width int) (decode func(), size int) {
+	if w.headless {
+		w.settings = "time: ts, columns: [" + strings.TrimSpace(csvHeader(upTo(width))) + "]"
+	}
 	d, fields, random := newDecoder(t, w.settings), upTo(width), rand.New(rand.NewPCG(1, 2))
 	topic, messages := "plant/a", make([][]byte, 64)
 	if d.Stateful() {

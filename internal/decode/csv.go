@@ -189,8 +189,49 @@ func (d *Decoder) csvRow(text []byte) error {
 	return d.emit()
 }
 
+// splitLoneRow prepares the table for a message that is one row with a cell for each
+// of the `columns`, which leaves little of the layout to find.
+func (d *Decoder) splitLoneRow(text []byte) bool {
+	t, given := &d.table, d.settings.Columns
+	fits := func(separator byte) bool {
+		if len(given) < 2 || bytes.IndexByte(text, separator) < 0 {
+			return false
+		}
+		t.separator = separator
+		end, err := t.row(text, true)
+		return err == nil && end == len(text) && len(t.cells) == len(given)
+	}
+	if chosen, _ := d.settings.separator(); chosen != 0 && !fits(chosen) || chosen == 0 && !slices.ContainsFunc(separators, fits) {
+		return false
+	}
+	if len(t.columns) == 0 {
+		d.nameGivenColumns()
+	}
+	decimal := decimalMarks[d.settings.Decimal]
+	if t.separator == ';' || slices.ContainsFunc(t.cells, func(cell []byte) bool { return bytes.IndexByte(cell, ',') >= 0 }) {
+		t.findStyles([]sampledRow{{cells: t.cells}}, decimal)
+		return true
+	}
+	t.styles = t.styles[:0]
+	for range given {
+		t.styles = append(t.styles, cellStyle{decimal: decimal})
+	}
+	return true
+}
+
+func (d *Decoder) nameGivenColumns() {
+	d.table.header = d.table.header[:0]
+	for _, name := range d.settings.Columns {
+		d.table.header = append(d.table.header, []byte(name))
+	}
+	d.nameColumns()
+}
+
 // csvMessage decodes a message of rows, under a header of its own or the `columns` setting.
 func (d *Decoder) csvMessage(text []byte) error {
+	if row := bytes.TrimRight(text, "\r\n"); d.splitLoneRow(row) {
+		return d.csvRow(row)
+	}
 	start, err := d.findTable(text, nil)
 	if err != nil {
 		return err

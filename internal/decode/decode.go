@@ -147,6 +147,7 @@ func (d *Decoder) start(out Output) {
 		clear(d.columns)
 		clear(d.topics.known)
 		d.columnBytes, d.first.next = 0, nil
+		d.nameColumns()
 	}
 }
 

@@ -196,9 +196,7 @@ func (d *Decoder) findTable(text []byte, expected []string) (start int, err erro
 	t.separator, t.header = l.separator, t.header[:0]
 	switch {
 	case given != nil:
-		for _, name := range given {
-			t.header = append(t.header, []byte(name))
-		}
+		d.nameGivenColumns()
 	case l.header < 0:
 		return 0, errNoHeader
 	default:
@@ -210,8 +208,8 @@ func (d *Decoder) findTable(text []byte, expected []string) (start int, err erro
 		}
 		t.header[0] = bytes.TrimPrefix(t.header[0], []byte("# "))
 		start += l.rows[l.header].next
+		d.nameColumns()
 	}
-	d.nameColumns()
 	rows := sampleRows(text[start:], t.separator, styleRows)
 	for top, units := start, 0; units < unitRows && given == nil && len(rows) > 1 && holdsUnits(rows[0].cells, rows[1:]); units++ {
 		start, rows = top+rows[0].next, rows[1:]

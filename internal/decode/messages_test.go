@@ -92,6 +92,9 @@ func TestOtherMessages(t *testing.T) {
 		"table, untold":   {"", "a,b\n1,2", "reject cannot be decoded: …`format: csv`"},
 		"table":           {"format: csv, time: ts", "ts;a\r\n1767225600;1,5\r\n1767225600;2;3\r\n", "{" + t0 + `,"a":1.5}` + "\nreject cannot be decoded: the row has 3 cells…"},
 		"row":             {"columns: [a, b, c]", `1,"x, y",n/a`, `{"a":1,"b":"x, y"}`},
+		"plain row":       {"columns: [a, b, c, d]", "1.234,01067,-,on\r\n", `{"a":1.234,"b":"01067","d":"on"}`},
+		"German row":      {"columns: [a, b, c]", "1.234;0,5;\n", `{"a":1234,"b":0.5}`},
+		"rows":            {"columns: [a, b]", "1|2\n3|4", `{"a":1,"b":2}` + "\n" + `{"a":3,"b":4}`},
 		"row, no columns": {"format: csv", "1,2", "reject cannot be decoded: …`columns: …"},
 		"line protocol": {
 			"", "oven,hall=a\\ 1 t=20,n=3i,on=t,s=\"x\" 1767225600000000000\noven t=\noven t=21 1767225600",

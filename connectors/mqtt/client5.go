@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"net"
 	"sync"
@@ -12,6 +13,7 @@ import (
 	"github.com/eclipse/paho.golang/paho"
 	"github.com/eclipse/paho.golang/paho/session"
 	"github.com/eclipse/paho.golang/paho/session/state"
+	"github.com/eclipse/paho.golang/paho/store/memory"
 
 	"gateway/connectors"
 )
@@ -36,7 +38,7 @@ type client5 struct {
 }
 
 func connect5(c *connection, l login) error {
-	v5 := &client5{session: state.NewInMemory(), conn: &packetConn{Conn: c.wire}}
+	v5 := &client5{session: state.New(forgetful{memory.New()}, memory.New()), conn: &packetConn{Conn: c.wire}}
 	v5.paho = paho.NewClient(paho.ClientConfig{
 		Conn: v5.conn, Session: v5.session, PingHandler: idlePinger{paho.NewDefaultPinger()}, PacketTimeout: l.timeout,
 		OnClientError:      c.wire.fail,
@@ -143,6 +145,14 @@ func (c *client5) disconnect() {
 	_ = c.paho.Disconnect(&paho.Disconnect{}) // the connection is closed either way
 	_ = c.session.Close()
 }
+
+// forgetful spares the library a copy of each message, which the buffer already holds.
+type forgetful struct {
+	*memory.Store
+}
+
+func (forgetful) Put(uint16, byte, io.WriterTo) error { return nil }
+func (forgetful) Delete(uint16) error                 { return nil }
 
 // idlePinger leaves pinging to the source and the sink.
 type idlePinger struct {

@@ -75,12 +75,15 @@ func (e *Event) AppendJSON(out []byte) []byte {
 func (e *Event) String() string { return string(e.AppendJSON(nil)) }
 
 func appendQuoted(out []byte, text string) []byte {
-	if !utf8.ValidString(text) {
-		text = strings.ToValidUTF8(text, "\uFFFD")
+	for i := range len(text) {
+		if c := text[i]; c < ' ' || c == '"' || c == '\\' || c >= utf8.RuneSelf {
+			// The writer costs an allocation, which most names and values can do without.
+			w := jx.Writer{Buf: out}
+			w.Str(strings.ToValidUTF8(text, "\uFFFD"))
+			return w.Buf
+		}
 	}
-	w := jx.Writer{Buf: out}
-	w.Str(text)
-	return w.Buf
+	return append(append(append(out, '"'), text...), '"')
 }
 
 // appendFloat writes the shortest spelling that reads back exactly, with an exponent only at the extremes.

@@ -102,6 +102,9 @@ func referencesIn(text string) []string {
 // Restore puts back what Hide took out of one of the stored texts, of which the first counts most. Every line keeps its number.
 // It is a mistake if a stored secret, or a reference to one, would go to another address than before.
 func (s *Secrets) Restore(text string, stored ...string) (string, []spec.Mistake) {
+	if !strings.Contains(text, spec.Mask) && !reference.MatchString(text) {
+		return text, nil
+	}
 	v, root := s.vaultOf(stored), parse(text)
 	useOf, places := uses(root), s.hiddenPlaces(root)
 	changes := map[Place]change{}
@@ -157,6 +160,9 @@ var secretVariable = regexp.MustCompile(`(?i)token|passw|secret|key$`)
 
 // Exposed finds new references, in settings that can be shown, to variables that are among secrets or are named like one.
 func (s *Secrets) Exposed(text string, secrets []string, stored ...string) (mistakes []spec.Mistake) {
+	if !reference.MatchString(text) {
+		return nil
+	}
 	root := parse(text)
 	useOf := uses(root)
 	for path, node := range walk(root) {

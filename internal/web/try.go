@@ -2,12 +2,8 @@ package web
 
 import (
 	"context"
-	"errors"
-	"net"
 	"net/http"
-	"os"
 	"slices"
-	"syscall"
 	"time"
 
 	"gateway/config"
@@ -65,23 +61,10 @@ func onConnector[E, T, Out any](s *Server, section string, check checker, of fun
 			return out, err
 		}
 		if out, err = try(c, cfg, connector); err != nil {
-			return out, failure{http.StatusBadGateway, cfg.Redact(withAdvice(err))}
+			return out, failure{http.StatusBadGateway, cfg.Redact(err.Error())}
 		}
 		return out, nil
 	}))
-}
-
-// withAdvice puts the usual faults of a network in plain words.
-func withAdvice(err error) string {
-	advice := ""
-	if _, unknown := errors.AsType[*net.DNSError](err); unknown {
-		advice = "This box cannot find that host name. Check its spelling, or use the IP address.\n"
-	} else if errors.Is(err, syscall.ECONNREFUSED) {
-		advice = "Nothing listens at that address. Check the port, and that the server is running.\n"
-	} else if os.IsTimeout(err) || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, syscall.EHOSTUNREACH) || errors.Is(err, syscall.ENETUNREACH) {
-		advice = "The server does not answer. Check the address, the cable and any firewall on the way.\n"
-	}
-	return advice + err.Error()
 }
 
 func sourcesOf(cfg *config.Config) []*config.Source { return cfg.Sources }

@@ -107,7 +107,7 @@ func TestFromABlankBoxToARunningPipeline(t *testing.T) {
 	b.inspect("sink")
 	b.press("Review and apply")
 	b.see(".difference", "file: files/failure.h5")
-	b.see(".body", "pipeline is new")
+	b.see(".body", "from_mqtt is new")
 	b.inspect("review")
 	if g.file() != blank || twins.Get("Condition", "FailureRisk").String() != "-1" {
 		t.Fatal("something was changed before it was applied")
@@ -129,7 +129,7 @@ func TestFromABlankBoxToARunningPipeline(t *testing.T) {
 		return nil
 	})
 
-	b.show("live/pipeline")
+	b.show("live/from_mqtt")
 	b.see(".plot", "press-2")
 	var before string
 	check(t, b.eval(&before, `return one(".trace").getAttribute("d")`))
@@ -141,7 +141,7 @@ func TestFromABlankBoxToARunningPipeline(t *testing.T) {
 	b.see("th", "risk")
 	b.inspect("table")
 
-	b.show("pipelines/pipeline")
+	b.show("pipelines/from_mqtt")
 	b.fill("[data-setting=when]", "Value", "100")
 	b.press("Review and apply")
 	b.see("td.marked", "true → false")

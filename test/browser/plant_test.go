@@ -63,11 +63,6 @@ func printed(t testing.TB, output func() string, pattern string) (found string) 
 func (g *box) open() *tab {
 	g.t.Helper()
 	check(g.t, g.client.SetPassword(context.Background(), password))
-	return g.logIn()
-}
-
-func (g *box) logIn() *tab {
-	g.t.Helper()
 	b := newTab(g.t, g.url)
 	b.until(`return document.readyState === "complete"`)
 	b.fill("form", "Password", password)

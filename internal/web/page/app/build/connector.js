@@ -4,7 +4,7 @@ import { div, fill, h, icon } from "../lib/dom.js";
 import { config, edit, onDraft, settled, tryOut } from "../lib/draft.js";
 import { counted, messageOf, titleOf } from "../lib/format.js";
 import { live, onStatus } from "../lib/status.js";
-import { ask, button, card, complain, empty, href, linkButton, notice, prose, waiting } from "../lib/ui.js";
+import { ask, button, card, complain, empty, explained, href, linkButton, notice, prose, waiting } from "../lib/ui.js";
 import { at, freeName, isBlank, mapOf, namesIn, textOf, textsOf } from "../lib/value.js";
 import { browser } from "./browse.js";
 import { assign, nameList, picker } from "./controls.js";
@@ -32,7 +32,7 @@ class Editor {
 		this.sampled = [];
 		this.syncTicks = () => {};
 		this.form = div("");
-		this.chosen = div("body");
+		this.chosen = div("body ticked");
 		this.todo = div("stack");
 		this.result = div("body");
 		this.result.ariaLive = "polite";
@@ -69,7 +69,7 @@ class Editor {
 			fill(this.result, await this.findings());
 		} catch (error) {
 			const own = error instanceof Refusal ? error.mistakes.filter((m) => m.path?.[0] === this.section && m.path[1] === this.name) : [];
-			fill(this.result, notice("bad", own.map((m) => m.message).join("\n") || messageOf(error)));
+			fill(this.result, notice("bad", own.map((m) => m.message).join("\n") || explained(messageOf(error))));
 		}
 		this.result.scrollIntoView({ block: "nearest" });
 	};
@@ -205,11 +205,12 @@ class Editor {
 		const test = button([icon("test"), this.ticked ? "Test and browse" : "Test"], this.test, "primary");
 		this.form.addEventListener("keydown", (event) => event.key === "Enter" && event.target instanceof HTMLInputElement && testable && test.click());
 		fill(this.result, empty("test", "Not tested yet", this.kind.name === "mqtt" && !isSink ? `${promise} With no topic, the test lists those that it hears.` : promise));
+		const feeders = isSink && card("Gets the results of", div("body", pipelines.length ? picker(pipelines, this.feeders(), this.feedFrom, "Pipelines") : div("muted", "There is no pipeline yet.")));
 		fill(this.root,
 			div("stack",
 				card("Settings", div("body", h("p", { class: "muted" }, prose(this.kind.doc)), this.form, this.todo, testable && div("row", test))),
-				isSink && card("Gets the results of", div("body", pipelines.length ? picker(pipelines, this.feeders(), this.feedFrom, "Pipelines") : div("muted", "There is no pipeline yet.")))),
-			div("stack", testable && card("Test", this.result), this.ticked && card(isSink ? "Fields to write" : "Values to read", this.chosen), div("row end", this.nextStep())),
+				testable && feeders),
+			div("stack", testable ? card("Test", this.result) : feeders, this.ticked && card(isSink ? "Fields to write" : "Values to read", this.chosen), div("row end", this.nextStep())),
 			this.names.element);
 		this.drawForm();
 		this.drawChosen();

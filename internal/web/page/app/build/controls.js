@@ -192,8 +192,18 @@ export function picker(choices, value, onChange, label) {
 /** The few settings within an entry of a list or map, side by side. @type {Control} */
 function group(field, value, onChange, context, example) {
 	const settings = { ...mapOf(value) };
-	return div("group", field.fields?.map((inner) => h("label", { class: "setting", title: inner.doc }, span("hint", titleOf(inner.name)),
-		control(inner, at(settings, inner.name), (now) => onChange(assign(settings, inner.name, now)), context, at(example, inner.name)))));
+	const fields = field.fields ?? [];
+	/** @param {Field} inner */
+	const setting = (inner) => h("label", { class: `setting ${inner.type}-type`, title: inner.doc }, span("hint", titleOf(inner.name)),
+		control(inner, at(settings, inner.name), (now) => onChange(assign(settings, inner.name, now)), context, at(example, inner.name)));
+	const few = 4;
+	const first = fields.filter((one, i) => fields.length <= few || one.required || at(value, one.name) || (isBlank(value) && (i < few || at(example, one.name))));
+	const more = button("More…", () => {
+		fill(element, fields.map(setting));
+		element.querySelector("input")?.focus();
+	}, "link");
+	const element = div("group", first.map(setting), first.length < fields.length && more);
+	return element;
 }
 
 /** A blank value removes the setting. @param {Settings} settings @param {string} name @param {Value} value */
@@ -215,6 +225,6 @@ const controls = { secret, bool: flag, expression, file, list, map, group };
 
 /** @type {Control} */
 export function control(field, value, onChange, context, example) {
-	if (field.choices) return select([["", field.default ? `${field.default} (default)` : "Choose…"], ...field.choices.filter((c) => c !== field.default || c === value)], textOf(value), onChange);
+	if (field.choices) return select([["", field.default ? `${field.default} (default)` : field.required ? "Choose…" : "Default"], ...field.choices.filter((c) => c !== field.default || c === value)], textOf(value), onChange);
 	return (context.controls?.[field.name] ?? controls[field.type] ?? text)(field, value, onChange, context, example);
 }

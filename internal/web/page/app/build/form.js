@@ -55,7 +55,9 @@ export function form(fields, settings, onChange, context, example) {
 export function stepForm({ form: field, name, example }, value, onChange, context) {
 	if (field.type !== "group") return div("form", named(control({ ...field, name: "" }, value, onChange, context, at(example, name)), titleOf(name)));
 	const settings = { ...mapOf(value) };
-	return form(field.fields ?? [], settings, () => onChange(settings), context, at(example, name));
+	const required = Object.fromEntries(field.fields?.filter((one) => one.required && !at(value, one.name)).map((one) => [one.name, undefined]) ?? []);
+	// What is required comes first in the file, whenever it was typed.
+	return form(field.fields ?? [], settings, () => onChange({ ...required, ...settings }), context, at(example, name));
 }
 
 /** Puts each mistake below a path beside its setting, and the others in one place. @param {HTMLElement} root @param {HTMLElement} others @param {string[]} path */

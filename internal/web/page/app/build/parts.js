@@ -3,7 +3,7 @@ import { div, fill, h, icon, refresh, span } from "../lib/dom.js";
 import { config, edit, mistakesAt, setText, settled, soon } from "../lib/draft.js";
 import { capital, rate, titleOf } from "../lib/format.js";
 import { conditionOf, onStatus, rateOf, state, warningsOf } from "../lib/status.js";
-import { ask, button, complain, dialog, empty, go, heading, href, iconButton, labelled, linkButton, notice, prose, search, toast } from "../lib/ui.js";
+import { ask, button, complain, dialog, empty, explained, go, heading, href, iconButton, labelled, linkButton, notice, prose, search, toast } from "../lib/ui.js";
 import { at, freeName, listOf, mapOf, namesIn, sideSettings, splitStep, textOf, textsOf } from "../lib/value.js";
 
 const about = {
@@ -44,7 +44,7 @@ async function create(section, wanted, value, more = () => []) {
 }
 
 /** @param {string} [from] @param {Value[]} steps */
-export const addPipeline = (from = namesIn(config.draft.outline, "sources")[0], steps = []) => create("pipelines", "pipeline", { from: from ?? [], ...(steps.length ? { steps } : {}) });
+export const addPipeline = (from = namesIn(config.draft.outline, "sources")[0], steps = []) => create("pipelines", from ? `from_${from}` : "pipeline", { from: from ?? [], ...(steps.length ? { steps } : {}) });
 
 /** A new sink gets the results of a pipeline: the one given, or else the only one. @param {Section} section @param {string} [pipeline] */
 export function addPart(section, pipeline) {
@@ -112,7 +112,7 @@ export function partHeading(signal, section, name, kind) {
 	const runs = at(config.stored.running_outline, section, name);
 	onStatus(signal, () => {
 		refresh(condition, runs ? [state(conditionOf(section, name)), rate(rateOf(`${section} ${name}`))] : state({ tone: "", text: "Not applied yet" }));
-		refresh(warnings, warningsOf(section, name).map((w) => notice(w.code === "down" ? "bad" : "warn", w.text)));
+		refresh(warnings, warningsOf(section, name).map((w) => notice(w.code === "down" ? "bad" : "warn", explained(w.text))));
 	});
 	const remove = () => undoably(`Deleted ${name}.`, async () => {
 		await edit([...references(section, name, []), { path: [section, name], value: null }]);

@@ -13,19 +13,23 @@ import { controlsOf } from "./special.js";
 
 const shownEvents = 5;
 
-/** Steps that no group lists go into the last. @type {[string, RegExp][]} */
-const stepGroups = [
-	["Rules and models", /^(trend|model|alarm|filter|sequence|silence|forecast)$/],
-	["Calculate and combine", /^(set|window|rolling|delta|reduce|lookup|join|pivot)$/],
-	["Clean and prepare", /./],
-];
+const rules = ["trend", "model", "alarm", "filter", "sequence", "silence", "forecast"];
+const calculations = ["set", "window", "rolling", "delta", "reduce", "lookup", "join", "pivot"];
+
+/** @returns {[string, Kind[]][]} */
+function stepGroups() {
+	/** @param {string[]} names */
+	const kinds = (names) => names.flatMap((name) => config.catalog.steps.filter((kind) => kind.name === name));
+	const others = config.catalog.steps.filter(({ name }) => !rules.includes(name) && !calculations.includes(name));
+	return [["Rules and models", kinds(rules)], ["Calculate and combine", kinds(calculations)], ["Clean and prepare", others]];
+}
 
 /** @param {Kind} kind @returns {Value} */
 const startOf = (kind) => (kind.name === "trend" ? { events: "10" } : kind.form.type === "list" ? [] : kind.form.type === "expression" ? "" : {});
 
 /** The last few events may not show what a new field does. @param {Stage["fields"][number]} field */
 function summaryOf({ name, count, range, true: trues = 0, type }) {
-	const words = type === "boolean" ? `is true in ${whole(trues)} of ${counted(count, "event")}` : range && `lies between ${shown(range[0])} and ${shown(range[1])}`;
+	const words = type === "boolean" ? `is true in ${whole(trues)} of ${counted(count, "event")}` : range && (range[0] < range[1] ? `lies between ${shown(range[0])} and ${shown(range[1])}` : `is always ${shown(range[0])}`);
 	return words && count > 1 ? div("muted", h("strong", {}, name), ` ${words}.`) : null;
 }
 
@@ -94,8 +98,7 @@ class Editor {
 
 	/** @param {number} index */
 	add(index) {
-		const groupOf = (/** @type {Kind} */ kind) => stepGroups.find(([, names]) => names.test(kind.name))?.[0];
-		chooseKind("Add a step", stepGroups.map(([title]) => [title, config.catalog.steps.filter((kind) => groupOf(kind) === title)]), (kind) => {
+		chooseKind("Add a step", stepGroups(), (kind) => {
 			const step = this.step({ [kind.name]: startOf(kind) });
 			this.rearrange(() => this.steps.splice(index, 0, step));
 			step.element.querySelector("input")?.focus();

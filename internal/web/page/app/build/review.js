@@ -11,6 +11,8 @@ import { at, mapOf, namesIn } from "../lib/value.js";
 /** @type {Section[]} */
 const sections = ["sources", "pipelines", "sinks"];
 
+const longestNote = 200;
+
 /** The parts and general settings in which the draft differs from its base. */
 function changes() {
 	/** @param {string[]} path */
@@ -24,6 +26,8 @@ function changes() {
 
 /** @param {string[]} names */
 const inWords = (names) => (names.length > 3 ? `${names.slice(0, 2).join(", ")} and ${names.length - 2} more` : names.join(", "));
+
+const usualNote = () => (changes().length ? `Changed ${inWords(changes())}`.slice(0, longestNote) : "");
 
 const summary = div("grow");
 const discard = button("Discard", () => ask("Discard your changes?", "What runs stays as it is.", "Discard them", reset), "quiet");
@@ -66,8 +70,9 @@ function exampleTable(examples) {
 /** @param {Comparison} result */
 function comparison({ pipeline, before, after, different, examples }) {
 	const isNew = !at(config.stored.running_outline, "pipelines", pipeline);
-	const outcome = isNew ? `is new, and gives ${counted(after, "result")}`
-		: different ? `gives ${counted(after, "result")} where it gave ${whole(before)}, and ${whole(different)} ${different === 1 ? "differs" : "differ"}` : `gives the same ${counted(after, "result")} as before`;
+	const results = counted(after, "result");
+	const change = before === after ? `, of which ${whole(different)} would change` : `, where it gave ${whole(before)}`;
+	const outcome = isNew ? `is new, and gives ${results}` : different ? `gives ${results}${change}` : `gives the same ${results} as before`;
 	return [div("", h("strong", {}, pipeline), ` ${outcome}.`), examples.length > 0 && (isNew ? eventTable(examples.flatMap((e) => e.after ?? [])) : exampleTable(examples))];
 }
 
@@ -86,10 +91,10 @@ function planView({ difference: text, resets, results, notes }) {
 
 export async function review() {
 	const body = div("stack", waiting("Trying the change on recent events…"));
-	const note = h("input", { placeholder: "A note for the history (optional)", "aria-label": "Note", maxlength: 200 });
+	const note = h("input", { placeholder: "A note for the history (optional)", "aria-label": "Note", maxlength: longestNote });
 	const apply = button([icon("good"), "Apply"], async () => {
 		try {
-			const version = await api("PUT", "config", { text: config.draft.text, base: config.base.hash, note: note.value });
+			const version = await api("PUT", "config", { text: config.draft.text, base: config.base.hash, note: note.value || usualNote() });
 			element.close();
 			toast("good", `Applied, as version ${version.number}.`);
 			if (!location.hash.startsWith(href("yaml"))) go("overview");

@@ -46,6 +46,19 @@ export const empty = (name, title, text, ...actions) => div("empty", span("badge
 /** @param {Tone} tone @param {Child} text @param {Child[]} actions */
 export const notice = (tone, text, ...actions) => div(`notice ${tone}`, icon(tone), div("grow", typeof text === "string" ? capital(text) : text), ...actions);
 
+/** @type {[RegExp, string][]} */
+const networkFaults = [
+	[/connection refused/, "Nothing listens at that address. Check the port, and that the server is running."],
+	[/no such host|server misbehaving/, "This box cannot find that host name. Check its spelling, or use the IP address."],
+	[/i\/o timeout|deadline exceeded|no route to host|network is unreachable/, "The server does not answer. Check the address, the cable and any firewall on the way."],
+];
+
+/** The usual faults of a network in plain words, above the system's own. @param {string} text */
+export function explained(text) {
+	const advice = networkFaults.find(([sign]) => sign.test(text))?.[1];
+	return [advice && div("", advice), div(advice ? "hint" : "", capital(text))];
+}
+
 /** @param {string} text */
 export const waiting = (text) => div("waiting muted", text);
 

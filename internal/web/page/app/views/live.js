@@ -24,6 +24,15 @@ const remembered = new Map();
 /** @param {unknown} value */
 const isPlottable = (value) => typeof value === "number" || typeof value === "boolean";
 
+/** Leaves out the odd wild time, which would squeeze all else into one pixel. @param {{event: Reading, at: number}[]} seen */
+function inOrder(seen) {
+	const ordered = seen.toSorted((a, b) => a.at - b.at);
+	const odd = Math.floor(ordered.length / 20);
+	const [early, late] = [ordered[odd].at, ordered[ordered.length - 1 - odd].at];
+	const reach = 20 * Math.max(1000, late - early);
+	return ordered.filter(({ at }) => at >= early - reach && at <= late + reach);
+}
+
 class Watch {
 	/** @param {string} name @param {Section} section */
 	constructor(name, section) {
@@ -125,7 +134,7 @@ class Watch {
 		if (!this.choices || this.seen.length === 0) return;
 		const { mode, fields, x, y, colour, seconds } = this.choices;
 		if (mode === "Table") return refresh(this.table, eventTable(this.seen.slice(-tableRows).map(({ event }) => event).reverse()));
-		const ordered = this.seen.toSorted((a, b) => a.at - b.at);
+		const ordered = inOrder(this.seen);
 		const end = ordered[ordered.length - 1].at;
 		const start = seconds ? end - 1000 * Number(seconds) : Math.min(ordered[0].at, end - 1000);
 		const groups = [...Map.groupBy(ordered.filter(({ at }) => at >= start), ({ event }) => this.groupOf(event, colour))].sort(([a], [b]) => a.localeCompare(b));

@@ -5,7 +5,7 @@ import { div, fill, h, icon, refresh, span, svg } from "../lib/dom.js";
 import { config } from "../lib/draft.js";
 import { bytes, capital, counted, duration, moment, rate, shown, whole } from "../lib/format.js";
 import { forHowLong, live, onStatus, placeOf, rateOf, ratesOf, warningsOf } from "../lib/status.js";
-import { button, card, empty, heading, href, linkButton, notice, search, waiting } from "../lib/ui.js";
+import { button, card, empty, explained, heading, href, linkButton, notice, search, waiting } from "../lib/ui.js";
 import { namesIn } from "../lib/value.js";
 import { graph, linksOf } from "./graph.js";
 import { ledger } from "./ledger.js";
@@ -21,7 +21,7 @@ function sparkline(values) {
 		values.length > 1 && [svg("path", { class: "area", d: `M0 30L${line}V30z` }), svg("path", { d: `M${line}` })]);
 }
 
-/** @param {string} classes @param {string} title @param {string} figure @param {Child[]} rest */
+/** @param {string} classes @param {string} title @param {Child} figure @param {Child[]} rest */
 const tile = (classes, title, figure, ...rest) => div(`card tile ${classes}`, span("muted", title), h("strong", {}, figure), ...rest);
 
 /** @param {Status} status */
@@ -33,7 +33,7 @@ function tiles({ sinks, disk, paused }) {
 		tile("sources", "Coming in", rate(rateOf("sources")), sparkline(ratesOf("sources"))),
 		tile("sinks", "Delivered", rate(rateOf("sinks")), sparkline(ratesOf("sinks"))),
 		tile("", "Backlog", whole(backlog), span("hint", behind.length ? `Safe on disk, for ${behind.length > 2 ? counted(behind.length, "sink") : behind.map((sink) => sink.name).join(" and ")}` : backlog ? "Events on their way" : "Nothing is waiting")),
-		tile(paused ? "bad" : "", "Buffer", bytes(disk.used), h("progress", { value: disk.used, max: disk.quota || 1, "aria-label": "Share of the buffer in use" }), span("hint", `${lasts} · room for ${bytes(disk.quota)}`)),
+		tile(paused ? "bad" : "", "Buffer", [bytes(disk.used), " ", span("hint", `of ${bytes(disk.quota)}`)], h("progress", { value: disk.used, max: disk.quota || 1, "aria-label": "Share of the buffer in use" }), span("hint", lasts)),
 	];
 }
 
@@ -42,7 +42,7 @@ function warnings(status, most) {
 	const rows = status.warnings.toSorted((a, b) => Number(b.code === "down") - Number(a.code === "down")).slice(0, most).map(({ part, code, text, since }) => {
 		const place = placeOf(part);
 		return notice(/^(down|full)$/.test(code) ? "bad" : "warn",
-			[h("strong", {}, place ? h("a", { href: href(...place) }, capital(part)) : capital(part)), " ", span("hint", forHowLong(since)), div("", capital(text))]);
+			[h("strong", {}, place ? h("a", { href: href(...place) }, capital(part)) : capital(part)), " ", span("hint", forHowLong(since)), explained(text)]);
 	});
 	const gaps = status.gaps.filter((gap) => gap.until).slice(-2).map((gap) => notice("info", `Nothing was taken in from ${moment(gap.from)} to ${moment(gap.until ?? "")}, because ${gap.cause}.`));
 	return [...rows, status.warnings.length > most && div("muted", `And ${counted(status.warnings.length - most, "other warning")}.`), ...gaps];

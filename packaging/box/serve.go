@@ -172,18 +172,20 @@ func restart() {
 
 // watch keeps the console and the card up to date. A cable that keeps coming loose must not wear out the card.
 func (s *server) watch(storage storage) {
-	const eagerFor, laterEvery = 10 * time.Minute, time.Minute
+	const eagerFor, eagerEvery, laterEvery = 10 * time.Minute, 5 * time.Second, time.Minute
 	var shown string
-	var at time.Time
-	for range time.Tick(lookEvery) {
+	next := time.Now().Add(eagerEvery)
+	for now := range time.Tick(lookEvery) {
 		if err := s.judge(); err != nil {
 			log.Print(err)
 		}
-		if time.Since(s.started) > eagerFor && time.Since(at) < laterEvery {
+		if now.Before(next) {
 			continue
 		}
 		if text := s.status().String(); text != shown {
-			shown, at = text, time.Now()
+			if shown, next = text, now.Add(eagerEvery); now.Sub(s.started) > eagerFor {
+				next = now.Add(laterEvery)
+			}
 			if err := storage.writeStatus(text); err != nil {
 				log.Print(err)
 			}

@@ -113,6 +113,8 @@ func (s status) condition() string {
 		return "is starting"
 	case s.report.Problem != "":
 		return "COLLECTS NOTHING, because its configuration has mistakes"
+	case s.mistakes != "" || len(s.report.Mistakes) > 0:
+		return "is running, but see the mistakes below"
 	}
 	return "is running"
 }

@@ -87,7 +87,7 @@ func (g *guest) powerOn(t *testing.T) string {
 
 func (g *guest) awaitRunning(t *testing.T) string {
 	t.Helper()
-	return g.awaitConsole(t, `Gateway +\S+ is running\n(.+\n)*.*https://10\.0\.2\.15:8080\n(.+\n)*System .*\n.*\n`)
+	return g.awaitConsole(t, `Gateway +\S+ is running.*\n(.+\n)*.*https://10\.0\.2\.15:8080\n(.+\n)*System .*\n.*\n`)
 }
 
 func (g *guest) pullThePlug() {

@@ -38,7 +38,7 @@ pipelines:
     from: line
     steps:
       - filter: number == 1
-      - model: {file: models/failure.h5, inputs: [temperature, mass_flow], as: risk}
+      - model: {file: models/failure.h5, inputs: [temperature, pressure, mass_flow], as: risk}
     to: [screen]
   counted:
     from: line
@@ -128,7 +128,9 @@ func (p *plant) firstBoot(t *testing.T) {
 	})
 	status := p.powerOn(t)
 	p.identity = identityIn(status)
-	contains(t, status, "https://press-7.local:8080", "version 1.0.0 in slot a")
+	if contains(t, status, "press-7 is running\n", "https://press-7.local:8080", "version 1.0.0 in slot a"); t.Failed() {
+		return
+	}
 	p.logIn(t, access.Credentials{Password: password})
 	running := p.awaitStatus(t, sourceIsUp)
 	if running.Disk.Quota < qemu.CardSize/3 {
@@ -193,7 +195,7 @@ func (p *plant) send(count int) error {
 	sender, err := publisher.Dial(p.broker.Addr)
 	for ; err == nil && count > 0; count-- {
 		p.sent++
-		err = sender.Send("line", fmt.Appendf(nil, `{"number": %d, "temperature": 80, "mass_flow": 2}`, p.sent))
+		err = sender.Send("line", fmt.Appendf(nil, `{"number": %d, "temperature": 80, "pressure": 150, "mass_flow": 2}`, p.sent))
 	}
 	if err != nil {
 		return err
@@ -251,7 +253,7 @@ func (p *plant) keepsGoodUpdate(t *testing.T) {
 	if contains(t, output, "Version 1.0.1 passed its trial"); err != nil {
 		t.Fatal(err)
 	}
-	contains(t, p.awaitConsole(t, `System .*\n +Version 1.0.1 is on trial`), "version 1.0.1 in slot b, id "+p.identity)
+	contains(t, p.awaitConsole(t, `System .*\n +Version 1.0.1 passed`), "version 1.0.1 in slot b, id "+p.identity)
 }
 
 func (p *plant) isLockedDown(t *testing.T) {

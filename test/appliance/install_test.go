@@ -114,7 +114,8 @@ func TestDeb(t *testing.T) {
 	user := &syscall.Credential{Uid: id("-u"), Gid: id("-g")}
 	gateway := func(args ...string) *exec.Cmd { return inside(user, append([]string{"/usr/bin/gateway"}, args...)...) }
 	contains(t, run(t, inside(nil, "/usr/bin/systemctl", "is-enabled", "gateway")), "enabled")
-	contains(t, run(t, inside(nil, "/usr/bin/stat", "--format=%n %U %a", "/etc/gateway", "/etc/default/gateway")), "/etc/gateway gateway 750", "/etc/default/gateway root 600")
+	contains(t, run(t, inside(nil, "/usr/bin/stat", "--format=%n %u %a", "/etc/gateway", "/etc/default/gateway")),
+		fmt.Sprintf("/etc/gateway %d 750", user.Uid), "/etc/default/gateway 0 600")
 	contains(t, string(get(os.ReadFile(in("usr/share/doc/gateway/copyright")))(t)), "go.etcd.io/bbolt v", "Permission is hereby granted")
 	runsDemo(t, gateway)
 

@@ -46,14 +46,12 @@ type segment struct {
 func (b *Buffer) write(next index, records []record) (db *bolt.DB, size int64, err error) {
 	db, path := b.newest, b.path(next.segment)
 	if b.rotate {
-		// Mapping it whole at once spares bbolt the remapping. No file is opened for writing twice, so none needs its list of free pages.
-		options := bolt.Options{Timeout: time.Second, PageSize: pageSize, InitialMmapSize: 2 * LargestSegment, NoFreelistSync: true, NoStatistics: true}
 		defer func() {
 			if err != nil {
 				_ = os.Remove(path + unfinishedSuffix) // the next Open removes what stays
 			}
 		}()
-		if db, err = bolt.Open(path+unfinishedSuffix, 0o600, &options); err != nil {
+		if db, err = create(path + unfinishedSuffix); err != nil {
 			return nil, 0, err
 		}
 		db.AllocSize = int(b.SegmentSize / growthSteps)
@@ -74,6 +72,22 @@ func (b *Buffer) write(next index, records []record) (db *bolt.DB, size int64, e
 		err = errors.Join(err, db.Close())
 	}
 	return db, size, err
+}
+
+// create returns a new file, ready for its first commit.
+func create(path string) (*bolt.DB, error) {
+	// Mapping it whole at once spares bbolt the remapping. No file is written again once it is left, so none needs its list of free pages.
+	options := bolt.Options{Timeout: time.Second, PageSize: pageSize, InitialMmapSize: 2 * LargestSegment, NoFreelistSync: true, NoStatistics: true}
+	db, err := bolt.Open(path, 0o600, &options)
+	if err == nil {
+		err = db.Close()
+	}
+	if err != nil {
+		return nil, err
+	}
+	// bbolt writes the first four pages at once. Linux may cache them as one, and each commit would dirty all four twice.
+	uncache(path)
+	return bolt.Open(path, 0o600, &options)
 }
 
 // put does without bbolt's Update, which after a panic reads the damaged file again, on a goroutine that cannot be guarded.

@@ -61,27 +61,32 @@ func (r *rig) readingsIn(path string) []int {
 	})
 }
 
+// The state is so large that commits hold only journals, which are of no use without the snapshot before them.
 func TestDamageWhileRunningSparesTheState(t *testing.T) {
 	t.Parallel()
 	var sink collector
-	r := newRigBefore(t, &sink, counting)
+	config := edit(forwarding, "to: [history]", "steps: [{rolling: {events: 1000, set: {total: count(), first: first(pad)}}}, {drop: [first]}], to: [history]")
+	r := newRigBefore(t, &sink, config)
 	r.startSubscribed()
-	r.send(100, 0)
+	r.send(300, 2000)
 	r.awaitDrained()
-	r.reload(counting)
+	r.Stop()
+	r.Start()
+	r.send(1, 0)
+	r.awaitDrained()
 	for _, path := range r.files() {
 		must(t, os.Truncate(path, 0))
 	}
-	r.send(100, 0)
+	for range 2 {
+		r.send(10, 0)
+		r.awaitDrained()
+	}
 	r.awaitWarning("damaged")
-	r.awaitDrained()
 	r.Kill()
 	r.Start()
 	r.send(1, 0)
 	r.awaitDrained()
-	if lines := sink.take(); len(distinct(numbersIn(lines...))) != r.sent {
-		t.Errorf("%d of %d have arrived", len(lines), r.sent)
-	} else {
-		contains(t, lines[len(lines)-1], "total=201")
+	if lines := sink.take(); len(distinct(numbersIn(lines...))) != r.sent || totalIn(lines[len(lines)-1]) != r.sent {
+		t.Errorf("%d of %d have arrived, and the last is %s", len(lines), r.sent, lines[len(lines)-1])
 	}
 }

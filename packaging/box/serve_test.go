@@ -28,7 +28,7 @@ func onTrial(t *testing.T) (*server, chan string) {
 	}
 	t.Setenv(appliance.SocketVariable, filepath.Join(dir, "s"))
 	listener, err := net.Listen("unix", filepath.Join(dir, "s"))
-	err = errors.Join(err, os.WriteFile(s.slots.Device(0), disk.State{Good: disk.A}.Bytes(), 0o600),
+	err = errors.Join(err, os.WriteFile(s.slots.Device(0), append(make([]byte, disk.StateOffset), disk.State{Good: disk.A}.Bytes()...), 0o600),
 		os.WriteFile(s.slots.RecordPath, []byte(`{"version": "2", "outcome": "pending", "slot": "b"}`), 0o600))
 	if err != nil {
 		t.Fatal(err)

@@ -7,7 +7,7 @@ const (
 	Drop = iota + 1
 	// Boot holds GRUB. It is never written.
 	Boot
-	// Choice holds the State, without a file system that a power cut could damage.
+	// Choice holds the State, as the one file of a tiny FAT. It is written in place, so a power cut cannot damage the FAT.
 	Choice
 	// SlotA and SlotB each hold a whole system with its kernel, as one squashfs.
 	SlotA

@@ -4,13 +4,15 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 )
 
 // blockSize is that of GRUB's environment. All of a State lies in its first sector, which is written whole or not at all.
 const blockSize = 1024
+
+// StateOffset is where in the Choice partition the content of its file lies.
+const StateOffset = 4096
 
 // State decides how the box boots next.
 type State struct {
@@ -36,7 +38,7 @@ func ReadState(device string) (State, error) {
 	}
 	defer file.Close()
 	block := make([]byte, blockSize)
-	if _, err := io.ReadFull(file, block); err != nil {
+	if _, err := file.ReadAt(block, StateOffset); err != nil {
 		return state, err
 	}
 	for line := range strings.SplitSeq(string(block), "\n") {
@@ -63,6 +65,6 @@ func ChangeState(device string, change func(*State)) error {
 	if err != nil {
 		return err
 	}
-	_, err = file.Write(state.Bytes())
+	_, err = file.WriteAt(state.Bytes(), StateOffset)
 	return errors.Join(err, file.Sync(), file.Close())
 }

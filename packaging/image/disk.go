@@ -1,12 +1,15 @@
 package image
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -38,7 +41,7 @@ type partition struct {
 var partitions = []partition{
 	{"GATEWAY", "EBD0A0A2-B9E5-4433-87C0-68B6B72699C7", 288 * mebibyte},
 	{"BOOT", "uefi", 64 * mebibyte},
-	{"choice", "8DA63339-0007-60C0-C436-083AC8230908", mebibyte},
+	{"CHOICE", "8DA63339-0007-60C0-C436-083AC8230908", mebibyte},
 	{"slot-a", "linux", disk.SlotSize},
 	{"slot-b", "linux", disk.SlotSize},
 	{"data", "linux", 128 * mebibyte},
@@ -71,8 +74,7 @@ func (s *System) WriteDisk(path string, board Board, packed string) error {
 	if err := errors.Join(image.Truncate(offsetOf(len(partitions)+1)+mebibyte), tool.Feed(table, "sfdisk", "--quiet", "--no-tell-kernel", path)); err != nil {
 		return err
 	}
-	_, err = image.WriteAt(disk.State{Good: disk.A, Fresh: true}.Bytes(), offsetOf(disk.Choice))
-	err = errors.Join(err, extract("boot/README.txt", readme), fillFAT(path, disk.Drop, readme), fillFAT(path, disk.Boot, boot...), fillSlot(image, packed))
+	err = errors.Join(extract("boot/README.txt", readme), fillFAT(path, disk.Drop, readme), fillFAT(path, disk.Boot, boot...), s.fillChoice(image), fillSlot(image, packed))
 	if board == RaspberryPi {
 		err = errors.Join(err, showBootInMBR(image))
 	}
@@ -113,19 +115,35 @@ func (s *System) bootFiles(board Board) ([]string, error) {
 	return paths, err
 }
 
+// fatShapes are for mkfs.fat, and end with the size in KiB.
+var fatShapes = map[int]string{
+	disk.Drop: fmt.Sprint("-F 32 -s 8 ", partitions[disk.Drop-1].size>>10),
+	// FAT32 needs 65,525 clusters.
+	disk.Boot: fmt.Sprint("-F 32 -s 1 ", partitions[disk.Boot-1].size>>10),
+	// Six reserved sectors, and one each for the table and the folder, put the first file at disk.StateOffset.
+	disk.Choice: "-F 12 -s 1 -a -R 6 -f 1 -r 16 64",
+}
+
 func fillFAT(image string, number int, paths ...string) error {
-	p, offset := partitions[number-1], offsetOf(number)
+	offset := offsetOf(number)
 	start := strconv.FormatInt(offset/sector, 10)
-	// FAT32 needs 65,525 clusters, which the small partition has only with the smallest.
-	sectorsInCluster := "8"
-	if number == disk.Boot {
-		sectorsInCluster = "1"
-	}
-	err := tool.Run("mkfs.fat", "-F", "32", "-s", sectorsInCluster, "-n", p.name, "-h", start, "--offset", start, image, strconv.FormatInt(p.size>>10, 10))
+	err := tool.Run("mkfs.fat", append([]string{"-n", partitions[number-1].name, "-h", start, "--offset", start, image}, strings.Fields(fatShapes[number])...)...)
 	if err != nil {
 		return err
 	}
-	return tool.Run("mcopy", append(append([]string{"-s", "-i", fmt.Sprint(image, "@@", offset)}, paths...), "::")...)
+	return tool.Run("mcopy", slices.Concat([]string{"-s", "-i", fmt.Sprint(image, "@@", offset)}, paths, []string{"::"})...)
+}
+
+func (s *System) fillChoice(image *os.File) error {
+	path, state := filepath.Join(s.spareDir, "state"), disk.State{Good: disk.A, Fresh: true}.Bytes()
+	if err := errors.Join(put(path, state, 0o644), fillFAT(image.Name(), disk.Choice, path)); err != nil {
+		return err
+	}
+	found := make([]byte, len(state))
+	if _, err := image.ReadAt(found, offsetOf(disk.Choice)+disk.StateOffset); err != nil || !bytes.Equal(found, state) {
+		return cmp.Or(err, errors.New("mkfs.fat has not put the boot state where the box looks for it"))
+	}
+	return nil
 }
 
 func fillSlot(image *os.File, packed string) error {

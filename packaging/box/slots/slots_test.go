@@ -39,7 +39,7 @@ func newRig(t *testing.T) *rig {
 	}
 	var err error
 	r.signer, err = signature.Generate(r.path("ops"), "")
-	r.must(errors.Join(err, os.WriteFile(r.Device(disk.Choice), disk.State{Good: disk.A}.Bytes(), 0o600), os.WriteFile(r.path("system"), r.system, 0o600),
+	r.must(errors.Join(err, os.WriteFile(r.Device(disk.Choice), append(make([]byte, disk.StateOffset), disk.State{Good: disk.A}.Bytes()...), 0o600), os.WriteFile(r.path("system"), r.system, 0o600),
 		os.WriteFile(r.Device(disk.SlotA), []byte("running"), 0o600), os.WriteFile(r.Device(disk.SlotB), []byte("earlier"), 0o600)))
 	return r
 }

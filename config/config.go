@@ -50,7 +50,7 @@ type Component[E, T any] struct {
 	Settings any
 
 	node   *spec.Node
-	config *Config
+	report func(...spec.Mistake)
 }
 
 // Build makes the component. If that fails, the reason is among the configuration's mistakes.
@@ -64,7 +64,7 @@ func (c *Component[E, T]) Build(env E) (built T, ok bool) {
 }
 
 // Blame adds an error about the component's settings to the configuration's mistakes.
-func (c *Component[E, T]) Blame(err error) { c.config.add(c.node.Locate(err)...) }
+func (c *Component[E, T]) Blame(err error) { c.report(c.node.Locate(err)...) }
 
 // Pipeline is a chain of steps.
 type Pipeline struct {
@@ -72,9 +72,16 @@ type Pipeline struct {
 	// From names sources and pipelines, and To names sinks.
 	From, To []string
 	Steps    []*Step
+	// Unused excuses the mistakes in its steps, such as a model that a replay is to give the training data for.
+	Unused bool
 
-	node   *spec.Node
-	config *Config
+	node         *spec.Node
+	config       *Config
+	stepMistakes []spec.Mistake
+}
+
+func (p *Pipeline) addToSteps(mistakes ...spec.Mistake) {
+	p.stepMistakes = append(p.stepMistakes, mistakes...)
 }
 
 // Blame adds an error about the pipeline's settings to the configuration's mistakes.
@@ -119,10 +126,15 @@ func (c *Config) add(mistakes ...spec.Mistake) { c.mistakes = append(c.mistakes,
 
 // Err returns every mistake found so far, as an *Error, or nil.
 func (c *Config) Err() error {
-	if len(c.mistakes) == 0 {
+	mistakes := slices.Clone(c.mistakes)
+	for _, pipeline := range c.Pipelines {
+		if !pipeline.Unused {
+			mistakes = append(mistakes, pipeline.stepMistakes...)
+		}
+	}
+	if len(mistakes) == 0 {
 		return nil
 	}
-	mistakes := slices.Clone(c.mistakes)
 	for i := range mistakes {
 		mistakes[i].Message = c.Redact(mistakes[i].Message)
 	}

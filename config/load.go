@@ -134,7 +134,7 @@ func (l *loader) checkName(node *spec.Node) string {
 }
 
 func connector[E, T any](l *loader, family string, node *spec.Node, kinds []spec.Kind[E, T]) *Component[E, T] {
-	component := &Component[E, T]{Name: l.checkName(node), node: node, config: l.Config}
+	component := &Component[E, T]{Name: l.checkName(node), node: node, report: l.add}
 	kindNode := node.Child("type")
 	if kindNode == nil {
 		l.add(node.Mistakef("%s %q needs a type%s", family, component.Name, suggest.Hint("", namesOf(kinds))))
@@ -158,7 +158,7 @@ func (c *Component[E, T]) decode(l *loader, family string, name, settings *spec.
 	c.Kind = kinds[i]
 	decoded, mistakes := c.Kind.Decode(settings, l.dir)
 	l.hide(spec.Secrets(decoded)...)
-	if l.add(mistakes...); len(mistakes) == 0 {
+	if c.report(mistakes...); len(mistakes) == 0 {
 		c.Settings = decoded
 	}
 }
@@ -185,7 +185,7 @@ func (l *loader) pipeline(node *spec.Node) *Pipeline {
 				second.Written, first.Written))
 		default:
 			child := item.Children[0]
-			step := &Step{Name: child.Key.Text, node: child, config: l.Config}
+			step := &Step{Name: child.Key.Text, node: child, report: pipeline.addToSteps}
 			step.decode(l, "step", child.Key, child, l.Catalog.Steps)
 			pipeline.Steps = append(pipeline.Steps, step)
 		}

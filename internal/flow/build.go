@@ -28,7 +28,7 @@ type Options struct {
 	// Outputs take the events of the sources and pipelines that they are named
 	// after. An event is valid only during the call.
 	Outputs map[string]func(*event.Event)
-	// Prune leaves out the pipelines that feed no output.
+	// Prune leaves out the pipelines that feed no output, and the mistakes in their steps.
 	Prune bool
 	// AnyData skips the checks that only guess at the data, because it is about to be seen.
 	AnyData bool
@@ -53,11 +53,11 @@ func Build(cfg *config.Config, options Options) *Flow {
 	for _, configured := range cfg.Pipelines {
 		b.order(b.byName[configured.Name], nil)
 	}
-	if cfg.Err() != nil {
-		return b.Flow
-	}
 	if options.Prune {
 		b.prune()
+	}
+	if cfg.Err() != nil {
+		return b.Flow
 	}
 	for _, p := range b.pipelines {
 		b.wire(p)
@@ -169,7 +169,10 @@ func (b *builder) prune() {
 			}
 		}
 	}
-	b.pipelines = slices.DeleteFunc(b.pipelines, func(p *pipeline) bool { return !needed[p.Name] })
+	for _, p := range b.pipelines {
+		p.Unused = !needed[p.Name]
+	}
+	b.pipelines = slices.DeleteFunc(b.pipelines, func(p *pipeline) bool { return p.Unused })
 }
 
 // wire connects a pipeline whose inputs are all wired.

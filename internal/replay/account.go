@@ -16,6 +16,8 @@ const examples = 3
 
 // Result is the account of a replay.
 type Result struct {
+	// Kinds names the steps that ran.
+	Kinds    []string
 	Ledger   *ledger.Ledger
 	Warnings []health.Warning
 	// parts are the sources that were read, then the steps in their order.

@@ -45,8 +45,8 @@ type Progress struct {
 
 // Run replays all that feeds options.Show. Once it has started, the result is of use even beside an error.
 func Run(ctx context.Context, cfg *config.Config, options Options) (Result, error) {
-	if !slices.Contains(cfg.Streams(), options.Show) && cfg.Err() == nil {
-		return Result{}, fmt.Errorf("there is no source or pipeline called %q%s", options.Show, suggest.Hint(options.Show, cfg.Streams()))
+	if !slices.Contains(cfg.Streams(), options.Show) {
+		return Result{}, cmp.Or(cfg.Err(), fmt.Errorf("there is no source or pipeline called %q%s", options.Show, suggest.Hint(options.Show, cfg.Streams())))
 	}
 	r := replay{Options: options, cfg: cfg, health: health.NewBoard(slog.New(slog.DiscardHandler), cfg.Redact)}
 	result := Result{Ledger: ledger.New()}
@@ -64,7 +64,7 @@ func Run(ctx context.Context, cfg *config.Config, options Options) (Result, erro
 		result.parts, err = append(result.parts, flow.SourcePart+source.Name), cmp.Or(err, result.unusable(source.Name))
 	}
 	for _, step := range pipelines.Steps() {
-		result.parts = append(result.parts, step.Part)
+		result.parts, result.Kinds = append(result.parts, step.Part), append(result.Kinds, step.Kind)
 	}
 	result.Warnings = r.health.Warnings()
 	return result, err

@@ -11,8 +11,14 @@ import (
 	"time"
 )
 
-// tolerance is how far two numbers may differ, relative to the larger, or to 0.001 if both are smaller.
-const tolerance = 1e-9
+// tolerance is how far two numbers may differ: by a share of the larger, or of floor if both are smaller.
+type tolerance struct{ share, floor float64 }
+
+var (
+	exact = tolerance{1e-9, 0.001}
+	// A model calculates in float32, whose last digits differ between frameworks and between processors.
+	afterModel = tolerance{1e-4, 1}
+)
 
 // Line is one result, as JSON.
 type Line struct {
@@ -51,13 +57,17 @@ func ParseLines(text []byte) ([]Line, error) {
 // Compare returns the expected results that did not come, and the actual ones that
 // were not expected. Their order is left to Disorder.
 func Compare(expected, actual []Line) (missing, surplus []Line) {
+	return exact.compare(expected, actual)
+}
+
+func (t tolerance) compare(expected, actual []Line) (missing, surplus []Line) {
 	byTime := map[int64][]Line{}
 	for _, line := range actual {
 		byTime[line.time] = append(byTime[line.time], line)
 	}
 	for _, want := range expected {
 		candidates := byTime[want.time]
-		if i := slices.IndexFunc(candidates, func(got Line) bool { return same(want.values, got.values) }); i >= 0 {
+		if i := slices.IndexFunc(candidates, func(got Line) bool { return t.same(want.values, got.values) }); i >= 0 {
 			byTime[want.time] = slices.Delete(candidates, i, i+1)
 		} else {
 			missing = append(missing, want)
@@ -97,7 +107,7 @@ func Disorder(expected, actual []Line, key []string) (Line, bool) {
 	return Line{}, false
 }
 
-func same(want, got any) bool {
+func (t tolerance) same(want, got any) bool {
 	switch want := want.(type) {
 	case map[string]any:
 		got, _ := got.(map[string]any)
@@ -107,27 +117,27 @@ func same(want, got any) bool {
 			}
 		}
 		for name := range want {
-			if !same(want[name], got[name]) {
+			if !t.same(want[name], got[name]) {
 				return false
 			}
 		}
 		return true
 	case []any:
 		got, ok := got.([]any)
-		return ok && slices.EqualFunc(want, got, same)
+		return ok && slices.EqualFunc(want, got, t.same)
 	case json.Number:
 		got, ok := got.(json.Number)
-		return ok && sameNumber(want, got)
+		return ok && t.sameNumber(want, got)
 	}
 	return want == got
 }
 
-func sameNumber(want, got json.Number) bool {
+func (t tolerance) sameNumber(want, got json.Number) bool {
 	a, aErr := want.Int64()
 	if b, bErr := got.Int64(); aErr == nil && bErr == nil {
 		return a == b
 	}
 	x, _ := want.Float64()
 	y, _ := got.Float64()
-	return math.Abs(x-y) <= tolerance*max(math.Abs(x), math.Abs(y), 0.001)
+	return math.Abs(x-y) <= t.share*max(math.Abs(x), math.Abs(y), t.floor)
 }

@@ -72,7 +72,7 @@ func check(ctx context.Context, cfg *config.Config, dir, name string) (int, erro
 	}
 	var printed []byte
 	var key []string
-	_, err = replay.Run(ctx, cfg, replay.Options{Show: name, Inputs: standIns(cfg, dir), Emit: func(e *event.Event) {
+	result, err := replay.Run(ctx, cfg, replay.Options{Show: name, Inputs: standIns(cfg, dir), Emit: func(e *event.Event) {
 		printed = append(e.AppendJSON(printed), '\n')
 		for _, field := range e.Fields {
 			// A session's key is no tag, but is text as a rule.
@@ -88,7 +88,11 @@ func check(ctx context.Context, cfg *config.Config, dir, name string) (int, erro
 	if err != nil {
 		return 0, err
 	}
-	if missing, surplus := Compare(expected, actual); len(missing)+len(surplus) > 0 {
+	within := exact
+	if slices.Contains(result.Kinds, "model") {
+		within = afterModel
+	}
+	if missing, surplus := within.compare(expected, actual); len(missing)+len(surplus) > 0 {
 		return len(actual), fmt.Errorf("%d results, %d expected%s%s", len(actual), len(expected), quote("expected", missing), quote("got     ", surplus))
 	}
 	if line, found := Disorder(expected, actual, key); found {

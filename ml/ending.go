@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -79,11 +80,27 @@ func chooseClass(output graph.Output, wanted string) (place int, label string) {
 	case len(labels) > 2:
 		graph.Refuse("the model has %d classes (%s), but a binary classifier has two: "+
 			"train it on two, or name the one whose probability you want with `class`", len(labels), abridge(labels))
-	case labels[0] == "1" && labels[1] == "0":
 	default:
-		place = 1
+		place = positiveClass(labels)
 	}
 	return place, labels[place]
+}
+
+var (
+	negativeLabel = regexp.MustCompile(`(?i)^(0|no?|false|neg(ative)?|ok|good|normal|healthy|no[ _-].*)$`)
+	positiveLabel = regexp.MustCompile(`(?i)^(-?[\d.]+|y(es)?|true|pos(itive)?)$`)
+)
+
+// positiveClass is the second of two, as in the frameworks. But they sort texts by the
+// alphabet, which puts "ok" after "failure", so a text must show that it is meant.
+func positiveClass(labels []string) int {
+	if labels[0] == "1" && labels[1] == "0" {
+		return 0
+	}
+	if !negativeLabel.MatchString(labels[0]) && !positiveLabel.MatchString(labels[1]) {
+		graph.Refuse("the model's classes are %q and %q: name the one whose probability you want with `class`", labels[0], labels[1])
+	}
+	return 1
 }
 
 func abridge(names []string) string {

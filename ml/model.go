@@ -19,7 +19,7 @@ import (
 type Options struct {
 	Logit         bool   `setting:"logit" doc:"The model ends in a plain linear layer that gives a logit, or one for each class: turn that into a probability."`
 	Raw           bool   `setting:"raw" doc:"Give the model's number as it is, as for a regression."`
-	Class         string `setting:"class" doc:"The class whose probability is wanted, by label or else by position from 0. The default is class 1 of two."`
+	Class         string `setting:"class" doc:"The class whose probability is wanted, by label or else by position from 0. The default is the second of two, if its label is a number or plainly the positive one."`
 	Output        string `setting:"output" doc:"The output to read, for a model that has several."`
 	Events        int    `setting:"events" min:"1" max:"100000" doc:"How many of the latest events to give to a model that takes sequences of any length."`
 	ChannelsFirst *bool  `setting:"channels_first" doc:"Whether a sequence input is [features, steps] and not [steps, features]. By default it is if a convolution reads it that way."`

@@ -47,6 +47,9 @@ func (g *Graph) Dense(x, matrix, bias *Value) *Value {
 	w := g.matrices[key]
 	if w == nil {
 		w = &weights{data: matrix.Floats(), inputs: matrix.Dim(0), outputs: matrix.Dim(1)}
+		if slices.ContainsFunc(w.data, isNaN) {
+			Refuse("its weights are NaN, as after training on missing values or at too high a rate: train it again")
+		}
 		g.Spend(kernel.PackedSize(w.inputs, w.outputs), 4)
 		g.matrices[key] = w
 	}

@@ -2,6 +2,8 @@ package keras
 
 import (
 	"math"
+	"slices"
+	"strings"
 
 	"gateway/ml/graph"
 )
@@ -23,7 +25,6 @@ var activations = map[string]activationFunc{
 	"exponential": (*graph.Graph).Exp,
 
 	"softmax":      func(g *graph.Graph, x value) value { return g.Softmax(x, -1) },
-	"softmax_v2":   func(g *graph.Graph, x value) value { return g.Softmax(x, -1) }, // tf.nn.softmax
 	"log_softmax":  func(g *graph.Graph, x value) value { return g.LogSoftmax(x, -1) },
 	"log_sigmoid":  func(g *graph.Graph, x value) value { return g.LogSigmoid(x) },
 	"relu6":        func(g *graph.Graph, x value) value { return g.Clip(x, 0, 6) },
@@ -36,6 +37,10 @@ var activations = map[string]activationFunc{
 	"gelu":         func(g *graph.Graph, x value) value { return g.Gelu(x, false) },
 	"tanh_shrink":  func(g *graph.Graph, x value) value { return g.Combine(graph.Sub, x, g.Tanh(x)) },
 }
+
+// notInTensorFlow are the activations that only Keras 3 has, and it writes them as bare names.
+// Anywhere else they are the user's own.
+var notInTensorFlow = []string{"hard_swish", "hard_silu", "hard_tanh", "celu", "tanh_shrink"}
 
 // activation reads a setting that holds a function's name, a function, or a layer.
 func (im *importer) activation(l *layer, setting string) graph.Activation {
@@ -55,7 +60,10 @@ func (im *importer) activation(l *layer, setting string) graph.Activation {
 	if name == "hard_sigmoid" && im.keras2 {
 		return func(x value) value { return im.HardSigmoid(x, 0.2, 0.5) }
 	}
-	apply, ok := activations[name]
+	if slices.Contains(notInTensorFlow, name) && (im.keras2 || object != nil) {
+		graph.Refuse("the activation %q is a function of your own, whose code is not in the file: use a built-in one, or export the model to ONNX", name)
+	}
+	apply, ok := activations[strings.TrimSuffix(name, "_v2")] // as in tf.nn.softmax
 	if !ok {
 		graph.Refuse("the activation %q is not supported: use one that the manual lists, or export the model to ONNX", name)
 	}

@@ -86,6 +86,21 @@ var alsoOperations = []string{
 	"Add", "Subtract", "Multiply", "Maximum", "Minimum", "Average", "Dot", "Concatenate", "Reshape", "Softmax",
 }
 
+// telltales are settings that a built-in layer always writes. An .h5 file names no modules, so
+// only their absence shows a layer of the user's own with the same name.
+var telltales = map[string]string{
+	"Dense": "bias_constraint", "Conv1D": "bias_constraint", "SimpleRNN": "bias_constraint", "LSTM": "bias_constraint", "GRU": "bias_constraint",
+	"Embedding": "embeddings_constraint", "BatchNormalization": "moving_mean_initializer",
+	"LayerNormalization": "axis", "Normalization": "axis", "UnitNormalization": "axis", "Softmax": "axis", "Rescaling": "offset",
+	"Activation": "activation", "ReLU": "max_value", "PReLU": "shared_axes", "ELU": "alpha", "ThresholdedReLU": "theta",
+}
+
+func (l *layer) lacksTelltale() bool {
+	setting, known := telltales[l.class]
+	_, written := l.config[setting]
+	return known && !written
+}
+
 var kerasModule = regexp.MustCompile(`^(keras|keras_core|tf_keras|tensorflow)(\.|$)`)
 
 // identify settles which kind of layer this is, and refuses one that is not supported.
@@ -104,7 +119,7 @@ func (l *layer) identify() {
 		l.class = "ops." + l.class
 	case module != "" && !kerasModule.MatchString(module):
 		l.class = module + "." + l.class
-	case module == "" && l.entry.text("registered_name") != "":
+	case module == "" && (l.entry.text("registered_name") != "" || l.lacksTelltale()):
 		l.class = "custom " + l.class
 	}
 	if _, ok := kinds[l.class]; !ok {

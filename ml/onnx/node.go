@@ -13,7 +13,7 @@ type node struct {
 	*scope
 	name, operator, domain string
 	inputs                 []*entry
-	outputs                []string
+	inputNames, outputs    []string
 	attributes             map[string]message
 }
 
@@ -23,9 +23,9 @@ var absent = &entry{}
 func (s *scope) parseNode(m message) *node {
 	n := &node{
 		scope: s, name: m.text(nodeName), operator: m.text(nodeOperator), domain: m.text(nodeDomain),
-		outputs: s.texts(m, nodeOutput), attributes: map[string]message{},
+		inputNames: s.texts(m, nodeInput), outputs: s.texts(m, nodeOutput), attributes: map[string]message{},
 	}
-	for _, name := range s.texts(m, nodeInput) {
+	for _, name := range n.inputNames {
 		if name == "" {
 			n.inputs = append(n.inputs, absent)
 		} else {

@@ -33,6 +33,7 @@ type importer struct {
 	*graph.Graph
 	Options
 	model      *graph.Model
+	producer   string
 	opset      int
 	functions  map[string]message
 	depth      int
@@ -122,7 +123,8 @@ func (im *importer) build(file message) error {
 		for _, function := range im.children(file, modelFunction) {
 			im.functions[function.text(functionDomain)+"."+function.text(functionName)] = function
 		}
-		im.model.Format = strings.TrimSpace(fmt.Sprintf("ONNX from %s %s", file.text(modelProducer), file.text(modelProducerVersion)))
+		im.producer = file.text(modelProducer)
+		im.model.Format = strings.TrimSpace(fmt.Sprintf("ONNX from %s %s", im.producer, file.text(modelProducerVersion)))
 		body := file.child(modelGraph)
 		if body == nil {
 			graph.Refuse("the file has no ONNX graph: a TensorFlow SavedModel must be exported to ONNX, or saved as .keras")

@@ -21,6 +21,8 @@ type entry struct {
 	err error
 	// direct marks an input of the model whose axes nothing has rearranged.
 	direct bool
+	// ofMargin marks probabilities that a classifier has made of its margin.
+	ofMargin bool
 }
 
 func (e *entry) tensor() value {
@@ -94,7 +96,13 @@ func (n *node) evaluate() []*entry {
 		}
 	}
 	var results []*entry
-	if err := graph.Try(func() { results = n.lookup()(n) }); errors.Is(err, graph.ErrTooLarge) {
+	err := graph.Try(func() {
+		n.refuseFaultyExport()
+		if results = n.lookup()(n); len(results) > 0 && n.givesProbabilityOfMargin() {
+			results[len(results)-1].ofMargin = true
+		}
+	})
+	if errors.Is(err, graph.ErrTooLarge) {
 		graph.Check(err)
 	} else if err != nil {
 		return failure(fmt.Errorf("%s: %w", n, err))

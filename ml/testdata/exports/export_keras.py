@@ -202,6 +202,29 @@ def namesake() -> Any:
     return stack((2,), Dense(2))
 
 
+def bare_namesake() -> Any:
+    class Normalization(L.Layer):
+        def call(self, x: Any) -> Any:
+            return x / 3
+
+    return stack((2,), Normalization())
+
+
+def own_activation() -> Any:
+    def hard_swish(x: Any) -> Any:
+        return x * tf.nn.relu6(x + 1)
+
+    return stack((2,), L.Dense(2, activation=hard_swish))
+
+
+def diverged() -> Any:
+    return stack((2,), L.Dense(2, activation="relu"))
+
+
+def tensorflow_activations() -> Any:
+    return branches((3,), *map(L.Activation, [tf.nn.swish, tf.nn.softmax, tf.nn.log_softmax, tf.math.log_sigmoid]))
+
+
 def adapted_first() -> Any:
     """Has no Input, so Keras 2 saves no width."""
     normalization = L.Normalization()
@@ -274,6 +297,8 @@ def export(build: Callable[[], Any], extension: str) -> None:
     keras.backend.clear_session()
     model, file = build(), FOLDER / f"keras{VERSION}_{build.__name__}.{extension}"
     randomize(model)
+    if build is diverged:
+        model.weights[0].assign(model.weights[0] * np.nan)
     shape = (4, 3) if build is two_inputs else [dim or 6 for dim in model.inputs[0].shape[1:]]
     shape = {adapted_first: (3,), adapted_sequence: (6, 3)}.get(build, shape)
     inputs = random_inputs(*shape)
@@ -290,6 +315,7 @@ def export(build: Callable[[], Any], extension: str) -> None:
     if extension == "onnx":
         refusals = {groups: "tf2onnx could not convert"} | ({normalizations: "lost the statistics"} if VERSION == "3" else {})
     refusals |= {two_sigmoids: "do not add up to 1", every_step: "not one prediction", namesake: "custom Dense"}
+    refusals |= {bare_namesake: "custom Normalization", own_activation: "a function of your own", diverged: "weights are NaN"}
     if VERSION == "2":
         refusals |= {"h5": {thawed_deeply: "save it as .keras"}, "keras": {shared_inside: "save it as .h5"}}.get(extension, {})
     if build in refusals:
@@ -302,13 +328,14 @@ MODELS = (
     activations, activation_layers, normalizations, merges, operators, shapes, convolutions, separable, groups, channels_first, pooling, stacked,
     recurrent_options, bidirectional, states, nested, umlauts, shared_head, embedding, any_length, inferred_input, two_inputs,
     attention, masked, deep, subclassed, two_sigmoids, every_step, namesake, adapted_first, adapted_sequence, thawed, thawed_deeply,
-    shared_inside, subscripts,
+    shared_inside, subscripts, bare_namesake, own_activation, diverged, tensorflow_activations,
 )
 
 # The models that test something particular to a format.
 FORMATS = {
     deep: "h5", umlauts: "h5", channels_first: "h5", thawed: "h5", thawed_deeply: "h5", namesake: "keras", shared_inside: "keras",
     adapted_first: "h5 keras", adapted_sequence: "h5", subscripts: "h5 keras",
+    bare_namesake: "h5", own_activation: "keras", diverged: "keras", tensorflow_activations: "keras",
 }
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ from sklearn import ensemble, linear_model, preprocessing
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.feature_selection import SelectKBest
 from sklearn.impute import SimpleImputer
 from sklearn.naive_bayes import GaussianNB
@@ -93,6 +94,8 @@ def main() -> None:
     export("double", logistic(p.StandardScaler()), X.astype(np.float64))
     export("no_zipmap", linear_model.LogisticRegression(), options={"zipmap": False}, target_opset=9)
     export("text_labels", MLPClassifier((4,), "tanh"), target=np.array(["ok", "fail"])[Y], settings="class: fail", column=0, options={"zipmap": False})
+    export("unclear_labels", linear_model.LogisticRegression(), target=np.array(["ok", "fail"])[Y], refusal='classes are "fail" and "ok"')
+    export("clear_labels", linear_model.LogisticRegression(), target=np.array(["normal", "worn"])[Y])
     export("three_classes", linear_model.LogisticRegression(), target=np.digitize(LEVEL, [0, 1]) + 5, settings="class: 7", column=2)
     export("boolean_labels", DecisionTreeClassifier(max_depth=5), target=Y == 1)
     export("sgd", linear_model.SGDClassifier("log_loss", alpha=0.1))
@@ -101,6 +104,15 @@ def main() -> None:
     export("ridge", linear_model.Ridge(), target=LEVEL, settings="raw: true")
     export("naive_bayes", GaussianNB())
     export("calibrated", CalibratedClassifierCV(LinearSVC(), cv=2))
+    export("isotonic", CalibratedClassifierCV(LinearSVC(), method="isotonic", cv=2), refusal="isotonic calibration")
+    for name, last in {"linear": linear_model.LogisticRegression(), "boosting": e.GradientBoostingClassifier(n_estimators=2)}.items():
+        export(f"calibrated_{name}_pipeline", CalibratedClassifierCV(make_pipeline(p.StandardScaler(), last), cv=2), refusal="calibrates a pipeline")
+    export("calibrated_bayes_pipeline", CalibratedClassifierCV(make_pipeline(p.StandardScaler(), GaussianNB()), cv=2))
+    export("calibrated_last_step", make_pipeline(p.StandardScaler(), CalibratedClassifierCV(linear_model.LogisticRegression(), cv=2)))
+    export("lda", LinearDiscriminantAnalysis(), refusal="LinearDiscriminantAnalysis")
+    export("lda_double", LinearDiscriminantAnalysis(), X.astype(np.float64), refusal="LinearDiscriminantAnalysis")
+    export("lda_margin", LinearDiscriminantAnalysis(), settings="logit: true", options={"raw_scores": True})
+    export("lda_three_classes", LinearDiscriminantAnalysis(), target=np.digitize(LEVEL, [0, 1]), settings="class: 1")
     export("extra_trees", e.ExtraTreesClassifier(**SMALL), options={"zipmap": False})
     export("forest_regressor", e.RandomForestRegressor(**SMALL), target=LEVEL, settings="raw: true")
     export("boosting", e.GradientBoostingClassifier(**SMALL))
@@ -121,6 +133,7 @@ def main() -> None:
     export("xgboost_regressor", XGBRegressor(**SMALL), target=LEVEL, settings="raw: true")
     export("lightgbm_gaps", LGBMClassifier(**SMALL, verbose=-1), GAPS, settings="impute: true", zipmap=False)
     export("lightgbm_categories", LGBMClassifier(**SMALL, verbose=-1, min_data_per_group=5), np.c_[X, KIND].astype(np.float32), fit={"categorical_feature": [4]})
+    export("lightgbm_forest", LGBMClassifier(boosting_type="rf", **SMALL, verbose=-1, subsample=0.7, subsample_freq=1), refusal="rf mode")
     export("lightgbm_regressor", LGBMRegressor(**SMALL, verbose=-1), target=LEVEL, settings="raw: true")
 
 

@@ -1,0 +1,180 @@
+package examples
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"math"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"gateway/aas"
+	"gateway/internal/event"
+	"gateway/test/servers"
+)
+
+// millReadings are what the models of examples/failure-prediction are fed with.
+type millReadings struct {
+	Quality                           string
+	Air, Process, Speed, Torque, Wear float64
+}
+
+type millResult struct {
+	millReadings
+	Network, Trees float64
+}
+
+// millDesk is a copy of the example, where its README's commands are run.
+type millDesk struct {
+	t   *testing.T
+	dir string
+}
+
+func newMillDesk(t *testing.T) millDesk {
+	d := millDesk{t, t.TempDir()}
+	d.check(os.CopyFS(d.dir, os.DirFS(filepath.Join(servers.Root(t), "examples", "failure-prediction"))))
+	return d
+}
+
+func (d millDesk) check(err error) {
+	d.t.Helper()
+	if err != nil {
+		d.t.Fatal(err)
+	}
+}
+
+func (d millDesk) read(name string) string {
+	d.t.Helper()
+	content, err := os.ReadFile(filepath.Join(d.dir, name))
+	d.check(err)
+	return string(content)
+}
+
+func (d millDesk) write(name, content string) {
+	d.t.Helper()
+	d.check(os.WriteFile(filepath.Join(d.dir, name), []byte(content), 0o600))
+}
+
+func (d millDesk) try(command string) (string, error) {
+	cmd := exec.CommandContext(d.t.Context(), servers.GatewayBinary(d.t), strings.Fields(command)...)
+	cmd.Dir = d.dir
+	output, err := cmd.CombinedOutput()
+	return string(output), err
+}
+
+func (d millDesk) run(command, want string) {
+	d.t.Helper()
+	if output, err := d.try(command); err != nil || !strings.Contains(output, want) {
+		d.t.Fatalf("gateway %s: %v, want %q in:\n%s", command, err, want, output)
+	}
+}
+
+// trained returns the predictions of Keras and XGBoost themselves.
+func (d millDesk) trained() (results []millResult) {
+	for line := range strings.Lines(d.read("risk.expected.jsonl")) {
+		var result millResult
+		d.check(json.Unmarshal([]byte(line), &result))
+		results = append(results, result)
+	}
+	return results
+}
+
+// mill is a PLC and a twin, and the box that reads them.
+type mill struct {
+	millDesk
+	plc   *servers.OPCUA
+	twin  *aas.Server
+	heard *servers.Subscriber
+}
+
+func (r millReadings) nodes() (nodes []servers.Node) {
+	for name, value := range map[string]float64{"ProcessTemperature": r.Process, "Speed": r.Speed, "Torque": r.Torque, "ToolWear": r.Wear} {
+		nodes = append(nodes, servers.Node{ID: "ns=2;s=Mill." + name, Type: "Double", Value: value})
+	}
+	return nodes
+}
+
+func (d millDesk) enrol(name string, broker *servers.Mosquitto) *mill {
+	m := &mill{millDesk: d, heard: broker.Subscribe("mills/" + name + "/risk")}
+	m.plc = servers.StartOPCUA(d.t, servers.OPCUAOptions{Nodes: millReadings{}.nodes()})
+	m.twin = aas.NewServer(&aas.Shell{ID: "urn:" + name, IDShort: "Mill", Submodels: []*aas.Submodel{{
+		ID: "urn:" + name + ":conditions", IDShort: "Conditions",
+		Elements: []aas.Element{aas.Property("AirTemperature", aas.Double, ""), aas.Property("ProductQuality", aas.String, "")},
+	}}})
+	twins := httptest.NewServer(m.twin)
+	d.t.Cleanup(twins.Close)
+	status := broker.Subscribe("gateway/" + name + "/status")
+	box := servers.NewGateway(d.t, millPage)
+	box.WriteFile("keys/ada.pub", d.read("ada.pub"))
+	box.WriteFile("remote.yaml", fmt.Sprintf("{name: %s, groups: [mills], url: %[2]q, variables: {BROKER_URL: %[2]q, PLC_URL: %q, TWIN_URL: %q}}",
+		name, broker.URL, m.plc.URL, twins.URL+"/shells/Mill"))
+	box.Start()
+	status.Await(1)
+	return m
+}
+
+// millPage lets two boxes share a machine.
+const millPage = "web: {listen: \"127.0.0.1:0\"}\n"
+
+// predict sets the mill's readings, and returns the box's result for them.
+func (m *mill) predict(r millReadings) (result millResult) {
+	m.check(m.twin.Set("Conditions", "AirTemperature", event.Float(r.Air)))
+	m.check(m.twin.Set("Conditions", "ProductQuality", event.Text(r.Quality)))
+	for _, node := range r.nodes() {
+		m.plc.SetNode(node)
+	}
+	servers.Eventually(m.t, func() error {
+		for _, message := range m.heard.Messages() {
+			result = millResult{}
+			if m.check(json.Unmarshal([]byte(message.Payload), &result)); result.millReadings == r {
+				return nil
+			}
+		}
+		return fmt.Errorf("no result for %v; the last is %v", r, result)
+	})
+	return result
+}
+
+func TestFailurePredictionIsPreparedBeforeItsModelsExist(t *testing.T) {
+	t.Parallel()
+	d := newMillDesk(t)
+	for _, trained := range []string{"failure.keras", "failure.onnx", "order.json"} {
+		d.check(os.Remove(filepath.Join(d.dir, trained)))
+	}
+	d.run("replay -c gateway.yaml --show features --input plc=plc.csv --input twin=twin.csv --format csv",
+		"time,process,speed,torque,wear,failed,air,quality,power,warming,grade\n2026-03-02T06:00:00Z,308.3,1415,50.9,0,0,295.5,H,7542.28")
+}
+
+func TestFailurePredictionNoticesAWrongOrderOfInputs(t *testing.T) {
+	t.Parallel()
+	d := newMillDesk(t)
+	d.run("test .", "risk (300 results)")
+	d.write("order.json", strings.Replace(d.read("order.json"), `"air", "process"`, `"process", "air"`, 1))
+	if output, err := d.try("test ."); err == nil || !strings.Contains(output, "300 results, 300 expected") {
+		t.Errorf("%v:\n%s", err, output)
+	}
+}
+
+func TestFailurePredictionOnTwoBoxesEqualsTraining(t *testing.T) {
+	t.Parallel()
+	d, broker := newMillDesk(t), servers.StartMosquitto(t)
+	d.write("gateway.yaml", millPage+d.read("gateway.yaml"))
+	d.run("remote keygen ada", "ada.pub")
+	mills := []*mill{d.enrol("mill-1", broker), d.enrol("mill-2", broker)}
+	d.run("remote push . --group mills --canary 1 --trial 300ms --key ada.key --broker "+broker.URL, "Done: 2 applied")
+
+	trained := d.trained()
+	slices.SortFunc(trained, func(a, b millResult) int { return cmp.Compare(a.Network, b.Network) })
+	for i, rank := range []int{0, 150, 220, 240, 260, 299} { // from the least risk to the greatest
+		want := trained[rank]
+		got := mills[i%len(mills)].predict(want.millReadings)
+		if math.Abs(got.Network/want.Network-1) > 1e-3 || math.Abs(got.Trees/want.Trees-1) > 1e-5 {
+			t.Errorf("got %+v, want %+v", got, want)
+		}
+	}
+}

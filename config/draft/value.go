@@ -191,15 +191,3 @@ func Paths(text string) map[Place][]string {
 	}
 	return paths
 }
-
-// Scalars yields the text of each value in a text, with its variables filled in by resolve, and its place.
-func Scalars(text string, resolve spec.Resolver) iter.Seq2[string, Place] {
-	return func(yield func(string, Place) bool) {
-		root, _ := spec.Parse([]byte(text), resolve)
-		for _, node := range walk(root) {
-			if node.Shape == spec.Scalar && !yield(node.Text, placeOf(node)) {
-				return
-			}
-		}
-	}
-}

@@ -78,7 +78,6 @@ func (s *Server) check(text string, check checker) (complete string, cfg *config
 
 // pryings finds new values that name a file with secrets, which a source or a variable would then give away.
 func (s *Server) pryings(text string, stored []string) (found []spec.Mistake) {
-	const fileMark = "\x00"
 	dir := filepath.Dir(s.Store.Path())
 	private := []string{s.Store.Path(), "/proc"}
 	for _, name := range []string{"history", "token", "access.json", certificateFile} {
@@ -90,26 +89,20 @@ func (s *Server) pryings(text string, stored []string) (found []spec.Mistake) {
 			private = append(private, filepath.Join(dir, entry.Name()))
 		}
 	}
-	markFile := func(reference string) (string, error) {
-		return fileMark + strings.TrimSpace(strings.TrimPrefix(reference, "file:")) + fileMark, nil
-	}
-	known := map[string]bool{}
+	var known []draft.File
 	for _, old := range stored {
-		for value := range draft.Scalars(old, markFile) {
-			known[value] = true
-			for i, piece := range strings.Split(value, fileMark) {
-				if known[fileMark+piece] = true; i%2 == 1 {
-					private = append(private, spec.Resolve(dir, piece))
-				}
-			}
+		known = append(known, s.secrets().Files(old)...)
+	}
+	for _, file := range known {
+		if file.Secret {
+			private = append(private, spec.Resolve(dir, file.Name))
 		}
 	}
-	for value, place := range draft.Scalars(text, markFile) {
-		for i, piece := range strings.Split(value, fileMark) {
-			// Restore has seen to it that a stored reference is used as before.
-			if reused := known[value] || i%2 == 1 && known[fileMark+piece]; !reused && isWithin(spec.Resolve(dir, piece), private) {
-				found = append(found, spec.Mistake{Line: place.Line, Column: place.Column, Message: piece + " holds the gateway's secrets, so it cannot be named from here"})
-			}
+	for _, file := range s.secrets().Files(text) {
+		// Restore has seen to it that a stored variable is used as before.
+		asBefore := func(old draft.File) bool { old.Place = file.Place; return old == file }
+		if !slices.ContainsFunc(known, asBefore) && isWithin(spec.Resolve(dir, file.Name), private) {
+			found = append(found, spec.Mistake{Line: file.Line, Column: file.Column, Message: file.Name + " holds the gateway's secrets, so it cannot be named from here"})
 		}
 	}
 	return found

@@ -104,8 +104,10 @@ func TestStoredSecretsAreNeitherShownNorSentElsewhere(t *testing.T) {
 		g.expect(422, "secret", "POST", "/api/draft/plan", g.draft(showing(variable)))
 		g.expect(200, "level", "POST", "/api/draft/pipelines/p/preview", g.draft(showing(variable)))
 	}
-	g.expect(422, "secrets", "POST", "/api/draft/sources/c/test", g.draft(reading("./gateway.yaml")))
-	g.expect(422, "secrets", "POST", "/api/draft/sources/c/test", g.draft(reading("remote.yaml")))
+	for _, path := range []string{"./gateway.yaml", "${UNSET:-gateway}.yaml", "remote.yaml", "data/history/versions.json"} {
+		g.expect(422, "secrets", "POST", "/api/draft/sources/c/test", g.draft(reading(path)))
+	}
+	g.expect(200, `"mistakes":[]`, "POST", "/api/draft", g.draft(edit{[]string{"pipelines", "p"}, object{"from": "a", "steps": []object{{"keep": "remote.yaml"}}}}))
 	if got := elsewhere.Load(); got != nil {
 		t.Errorf("the other address got a request with %q", got)
 	}

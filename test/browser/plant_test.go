@@ -86,13 +86,13 @@ func keepSending(t testing.TB, broker *servers.Mosquitto, every time.Duration, s
 	t.Cleanup(sending.Wait)
 	sending.Go(func() {
 		defer p.Close()
-		ticks := time.Tick(every)
+		start := time.Now()
 		for round := 0; t.Context().Err() == nil; round++ {
-			if err := errors.Join(send(p, round), p.Flush()); err != nil {
+			if err := errors.Join(send(p, round), p.Push()); err != nil {
 				t.Error(err)
 				return
 			}
-			<-ticks
+			time.Sleep(time.Until(start.Add(time.Duration(round+1) * every)))
 		}
 	})
 }

@@ -77,15 +77,15 @@ class Editor {
 
 	saveSteps = () => this.set("steps", this.steps.map((step) => step.value));
 
-	/** @param {Value} value */
-	step(value) {
+	/** A fresh step is not reproached for being blank. @param {Value} value */
+	step(value, fresh = false) {
 		const [name, settings] = splitStep(value);
 		const kind = config.catalog.steps.find((one) => one.name === name);
 		const names = nameList();
-		const held = { value };
+		const held = { value, fresh };
 		/** @param {Value} now */
 		const change = (now) => {
-			held.value = { [name]: now };
+			Object.assign(held, { value: { [name]: now }, fresh: false });
 			this.saveSteps();
 		};
 		const number = span("badge pipelines");
@@ -99,7 +99,7 @@ class Editor {
 	/** @param {number} index */
 	add(index) {
 		chooseKind("Add a step", stepGroups(), (kind) => {
-			const step = this.step({ [kind.name]: startOf(kind) });
+			const step = this.step({ [kind.name]: startOf(kind) }, true);
 			this.rearrange(() => this.steps.splice(index, 0, step));
 			step.element.querySelector("input")?.focus();
 		});
@@ -131,7 +131,7 @@ class Editor {
 
 	showMistakes() {
 		const here = ["pipelines", this.name];
-		for (const [i, step] of this.steps.entries()) showMistakes(step.element, step.todo, [...here, "steps", String(i), step.name], mistakesAt(...here, "steps", String(i)));
+		for (const [i, step] of this.steps.entries()) showMistakes(step.element, step.todo, [...here, "steps", String(i), step.name], step.fresh ? [] : mistakesAt(...here, "steps", String(i)));
 		showMistakes(this.output.element, this.output.todo, [...here, "to"]);
 		showMistakes(this.input.element, this.input.todo, here, mistakesAt(...here).filter(({ path = [] }) => path[2] !== "to" && !(path[2] === "steps" && path[3])));
 	}

@@ -35,12 +35,14 @@ type Config struct {
 	mistakes []spec.Mistake
 }
 
-// The three families of component.
-type (
-	Source = Component[connectors.Env, connectors.Source] //nolint:revive // described above
-	Step   = Component[*processing.Env, processing.Step]  //nolint:revive // described above
-	Sink   = Component[connectors.Env, connectors.Sink]   //nolint:revive // described above
-)
+// Source is a configured source.
+type Source = Component[connectors.Env, connectors.Source]
+
+// Step is a configured step.
+type Step = Component[*processing.Env, processing.Step]
+
+// Sink is a configured sink.
+type Sink = Component[connectors.Env, connectors.Sink]
 
 // Component is one configured source, step or sink.
 type Component[E, T any] struct {

@@ -96,14 +96,15 @@ func with(node *spec.Node, path []string, value *spec.Node) *spec.Node {
 // keepSpelling returns a copy of value in which what old has too is quoted as it was, since "5" is not 5.
 func keepSpelling(old, value *spec.Node) *spec.Node {
 	result := *value
-	if equal(old, value) {
+	switch {
+	case equal(old, value):
 		result = *old
-	} else if value.Shape == spec.Mapping {
+	case value.Shape == spec.Mapping:
 		result.Children = nil
 		for _, c := range value.Children {
 			result.Children = append(result.Children, keepSpelling(child(old, c.Key.Written), c))
 		}
-	} else if value.Shape == spec.Sequence && old != nil && old.Shape == spec.Sequence {
+	case value.Shape == spec.Sequence && old != nil && old.Shape == spec.Sequence:
 		result.Children = nil
 		for i, partner := range pair(old.Children, value.Children) {
 			if partner < 0 {

@@ -20,7 +20,7 @@ type proposal struct {
 }
 
 func (p proposal) edited() (string, error) {
-	text := strings.ReplaceAll(p.Text, "\r\n", "\n")
+	text := lineEnds.Replace(p.Text)
 	if len(text) > config.MaxSize {
 		return "", badRequest("a configuration is at most %d MB", config.MaxSize>>20)
 	}
@@ -34,7 +34,10 @@ func (p proposal) edited() (string, error) {
 	return text, nil
 }
 
-func plain(text []byte) string { return strings.ReplaceAll(string(text), "\r\n", "\n") }
+// lineEnds makes a text's lines those that YAML sees, by which secrets are found.
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+func plain(text []byte) string { return lineEnds.Replace(string(text)) }
 
 // storedTexts are the file, and the last version that ran.
 func (s *Server) storedTexts() []string {

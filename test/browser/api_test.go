@@ -122,6 +122,10 @@ func TestStoredSecretsAreNeitherShownNorSentElsewhere(t *testing.T) {
 	if got := elsewhere.Load(); got != "Bearer entered" {
 		t.Errorf("a secret that was entered again arrives as %q", got)
 	}
+	for _, lineEnd := range []string{"\r", "\r\n"} {
+		g.WriteFile("gateway.yaml", strings.ReplaceAll("# saved elsewhere\n"+g.file(), "\n", lineEnd))
+		g.expect(200, "***", "GET", "/api/config", nil)
+	}
 }
 
 func TestRequestsAreGuarded(t *testing.T) {

@@ -34,7 +34,7 @@ sources:
   twin: {type: aas, url: "%[2]s/shells/Press"}
   plc: {type: opcua, url: "opc.tcp://%[3]s", fields: {pressure: "ns=2;s=Pressure"}}
 pipelines:
-  levels: {from: line, steps: [{set: {double: 2 * levle}}], to: history}
+  levels: {from: line, steps: [{set: {double: 2 * levels}}], to: history}
   high: {from: line, steps: [{alarm: {raise: level >= 0, by: machine, as: overfull}}]}
 sinks:
   history: {type: influxdb, url: "http://%[3]s", database: plant}

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -19,17 +20,23 @@ const (
 	tokenFile   = "token"
 )
 
-// advertise needs no sync, since both files end with the daemon.
+// advertise needs no sync, since what both files say ends with the daemon.
 func advertise(dataDir string, client web.Client) error {
-	withdraw(dataDir)
-	return errors.Join(
-		os.WriteFile(filepath.Join(dataDir, tokenFile), []byte(client.Token), 0o600),
-		os.WriteFile(filepath.Join(dataDir, addressFile), []byte(client.Address), 0o600))
+	return errors.Join(overwrite(filepath.Join(dataDir, tokenFile), client.Token), overwrite(filepath.Join(dataDir, addressFile), client.Address))
 }
 
 func withdraw(dataDir string) {
-	os.Remove(filepath.Join(dataDir, addressFile))
-	os.Remove(filepath.Join(dataDir, tokenFile))
+	_ = advertise(dataDir, web.Client{Address: "\n", Token: "\n"}) // if they stay, nobody answers at the address
+}
+
+// overwrite never gives up a file's room, so that commands find a daemon that has started on a full disk.
+func overwrite(path, text string) error {
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_WRONLY, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteAt([]byte(text), 0)
+	return errors.Join(err, file.Truncate(int64(len(text))), file.Close())
 }
 
 // ClientOf returns a client of the daemon that runs on a data folder.
@@ -39,7 +46,7 @@ func ClientOf(dataDir string) (web.Client, error) {
 	switch err := errors.Join(addressErr, tokenErr); {
 	case errors.Is(err, fs.ErrPermission):
 		return web.Client{}, fmt.Errorf("%s belongs to another user; run this as that user, or with sudo", dataDir)
-	case err != nil || len(address) == 0:
+	case err != nil || len(bytes.TrimSpace(address)) == 0:
 		return web.Client{}, fmt.Errorf("no gateway is running on %s", dataDir)
 	}
 	return web.Client{Address: strings.TrimSpace(string(address)), Token: strings.TrimSpace(string(token))}, nil

@@ -244,6 +244,10 @@ func TestFileSystemThatIsReallyFull(t *testing.T) {
 			contains(t, r.awaitWarning("cannot commit"), "no space left")
 
 			// What was taken in meanwhile dies with the process, so it must not have been acknowledged.
+			if cure == "space is freed" {
+				r.Signal(syscall.SIGTERM)
+				servers.Eventually(t, func() error { return expect(!r.Running(), "it has not stopped") })
+			}
 			r.Kill()
 			fill(t, filepath.Join(disk, "ballast"))
 			r.Start()

@@ -121,7 +121,7 @@ func TestAggregatesOfOtherKindsOfValue(t *testing.T) {
 		any: max(ok), usual: modes(state), a: min(state), span: range(time), id: max(id), none: collect(nothing), half: sum / 2,
 		floor: "max(min(x), 0)"}}`))
 	for i, x := range []any{"n/a", 3, nil, -1} {
-		h.send(time.Duration(i)*second, "x", x, "ok", i > 0, "state", []string{"run", "idle"}[i%3%2], "id", int64(1<<60+i))
+		h.send(time.Duration(i)*second, "x", x, "ok", i > 0, "state", []string{"run", "idle"}[i%3%2], "id", 1<<60+int64(i))
 	}
 	h.expect(`3s least=-1 most=3 sum=2 have=3 share=0.75 any=1 usual=["run"] a=idle span=3 id=1152921504606846979 half=1 floor=0`)
 }

@@ -10,7 +10,12 @@ import (
 
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"gateway": main}) }
 
-func TestScripts(t *testing.T) { testscript.Run(t, testscript.Params{Dir: "testdata"}) }
+func TestScripts(t *testing.T) {
+	if testing.Short() {
+		t.Skip("the scripts start the binary, which an emulated test cannot")
+	}
+	testscript.Run(t, testscript.Params{Dir: "testdata"})
+}
 
 func TestCases(t *testing.T) {
 	cases, _ := filepath.Glob("../../test/cases/*")

@@ -64,9 +64,12 @@ func Library(t testing.TB, name, debianPackage string) string {
 	return paths[0]
 }
 
-// require skips the test if a lookup found no program, or fails it in CI.
+// require skips the test if a lookup found no program, or fails it in CI. With -short it always skips.
 func require(t testing.TB, lookup error) {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("-short starts no other program")
+	}
 	if lookup == nil {
 		return
 	}

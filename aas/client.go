@@ -40,7 +40,11 @@ type Client struct {
 
 // NewClient makes a client. With Auto it finds the dialect itself.
 func NewClient(transport Transport, dialect Dialect) *Client {
-	return &Client{transport: transport, setting: dialect, writing: V3Text}
+	c := &Client{transport: transport, setting: dialect, writing: dialect}
+	if dialect == Auto {
+		c.writing = V3Text
+	}
+	return c
 }
 
 // Remote is a submodel on a server.
@@ -60,7 +64,7 @@ func (r *Remote) Read(ctx context.Context) error {
 	if r.elementsApart {
 		members, err := r.client.members(ctx, join(r.URL, "submodelElements"))
 		if err == nil {
-			r.Submodel = &Submodel{ID: r.ID, IDShort: r.IDShort, Elements: elementsOf(members)}
+			r.Submodel = &Submodel{ID: r.ID, IDShort: r.IDShort, Elements: withValues(elementsOf(members))}
 		}
 		return err
 	}
@@ -119,3 +123,5 @@ func isAbsent(err error) bool {
 	}
 	return errors.Is(err, errNotAAS) || errors.Is(err, ErrNotFound)
 }
+
+func isFailure(err error) bool { return statusOf(err) == http.StatusInternalServerError }

@@ -5,7 +5,11 @@ package aas
 import (
 	"encoding/base64"
 	"iter"
+	"slices"
 	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
 // Shell is an asset's twin.
@@ -61,7 +65,7 @@ func (e *Element) IsValue() bool { return e.Kind == KindProperty || e.Kind == Ki
 
 // IsValueList reports whether the element is a list of properties.
 func (e *Element) IsValueList() bool {
-	return e.Kind == KindList && len(e.Children) > 0 && e.Children[0].IsValue()
+	return e.Kind == KindList && len(e.Children) > 0 && !slices.ContainsFunc(e.Children, func(item Element) bool { return !item.IsValue() })
 }
 
 // ChildPath returns the path of a child, such as Motor.Speed or Zones[1], given the element's own.
@@ -112,3 +116,12 @@ func (e *Element) find(steps []step) *Element {
 
 // EncodeID spells an identifier as it stands in a URL of the Part 2 API.
 func EncodeID(id string) string { return base64.RawURLEncoding.EncodeToString([]byte(id)) }
+
+// identifies reports whether a segment of a URL is an identifier's base64, padded or not.
+func identifies(segment, id string) bool { return strings.TrimRight(segment, "=") == EncodeID(id) }
+
+// isEncodedID reports whether a segment can be any identifier's base64.
+func isEncodedID(segment string) bool {
+	id, _ := base64.RawURLEncoding.DecodeString(segment)
+	return identifies(segment, string(id)) && utf8.Valid(id) && !strings.ContainsFunc(string(id), unicode.IsControl)
+}

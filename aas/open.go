@@ -3,6 +3,7 @@ package aas
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -30,7 +31,8 @@ var (
 // stand in place of base64. A server's own URL will do if it has only one shell.
 func (c *Client) Open(ctx context.Context, address string) (*Twin, error) {
 	twin, err := c.openExactly(ctx, address)
-	if !isAbsent(err) {
+	// Some servers fail with 500 on a name that is not base64.
+	if !isAbsent(err) && (!isFailure(err) || !inRepository.MatchString(address)) {
 		return twin, err
 	}
 	if parts := submodelOfShell.FindStringSubmatch(address); parts != nil {
@@ -41,10 +43,14 @@ func (c *Client) Open(ctx context.Context, address string) (*Twin, error) {
 		return shell.only(unescape(parts[2]))
 	}
 	if parts := inRepository.FindStringSubmatch(address); parts != nil {
-		if address, err = c.locate(ctx, parts[1], parts[2], unescape(parts[3])); err != nil {
+		switch address, locateErr := c.locate(ctx, parts[1], parts[2], unescape(parts[3])); {
+		case locateErr == nil:
+			return c.openExactly(ctx, address)
+		case isFailure(err) && errors.Is(locateErr, errNoList):
 			return nil, err
+		default:
+			return nil, locateErr
 		}
-		return c.openExactly(ctx, address)
 	}
 	shells, listErr := c.List(ctx, address, "shells")
 	switch {
@@ -66,7 +72,7 @@ func unescape(segment string) string {
 func (t *Twin) only(name string) (*Twin, error) {
 	var names []string
 	for _, r := range t.Submodels {
-		if name == r.IDShort || name == r.ID || strings.TrimRight(name, "=") == EncodeID(r.ID) {
+		if strings.TrimSuffix(name, "/submodel") == r.IDShort || name == r.ID || identifies(name, r.ID) {
 			return &Twin{Submodels: []*Remote{r}}, nil
 		}
 		names = append(names, r.IDShort)
@@ -92,10 +98,14 @@ func (c *Client) openExactly(ctx context.Context, address string) (*Twin, error)
 	if err != nil {
 		return nil, err
 	}
+	folder := path.Base(path.Dir(strings.TrimSuffix(address, "/")))
+	if doc.old && folder == "shells" && c.setting != Plain {
+		// BaSyx v1 gives out a shell here too, but its submodels only below this.
+		address = join(address, "aas")
+	}
 	dialect := c.dialectOf(address, doc)
-	inSubmodels := path.Base(path.Dir(strings.TrimSuffix(address, "/"))) == "submodels"
 	switch {
-	case doc.isSubmodel() || doc.Kind == "" && inSubmodels:
+	case doc.isSubmodel() || doc.Kind == "" && folder == "submodels":
 		remote, err := c.remote(ctx, address, dialect, doc)
 		return &Twin{Submodels: []*Remote{remote}}, err
 	case doc.Kind == kindShell && dialect.isV3():
@@ -114,7 +124,7 @@ func (c *Client) dialectOf(address string, doc *document) Dialect {
 		return c.setting
 	case isService && (doc.old || doc.Kind == ""):
 		return BaSyxV1
-	case isService, doc.id != "" && strings.TrimRight(last, "=") == EncodeID(doc.id):
+	case isService, doc.id != "" && identifies(last, doc.id):
 		return V3
 	}
 	return Plain

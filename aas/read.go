@@ -15,6 +15,8 @@ const maxDepth = 64
 const (
 	kindShell    Kind = "AssetAdministrationShell"
 	kindSubmodel Kind = "Submodel"
+	// kindOther holds no value. It stays only in a list, so that the later items keep their indexes.
+	kindOther Kind = "file, reference or the like"
 )
 
 // document is any JSON object of any version of the AAS: a shell, a submodel,
@@ -35,9 +37,12 @@ type document struct {
 	inferred Type
 }
 
+// withoutMark takes off the byte order mark that .NET programs write.
+func withoutMark(body []byte) []byte { return bytes.TrimPrefix(body, []byte("\ufeff")) }
+
 func parseDocument(body []byte) (*document, error) {
 	var doc document
-	d := jx.DecodeBytes(body)
+	d := jx.DecodeBytes(withoutMark(body))
 	var err error
 	switch d.Next() {
 	case jx.Array:
@@ -72,7 +77,7 @@ func parseMembers(body []byte) ([]document, error) {
 	if doc.entries != nil {
 		return doc.entries, nil
 	}
-	return readDocuments(jx.DecodeBytes(body), 0)
+	return readDocuments(jx.DecodeBytes(withoutMark(body)), 0)
 }
 
 var (
@@ -185,17 +190,19 @@ func readDocuments(d *jx.Decoder, depth int) ([]document, error) {
 }
 
 func elementsOf(documents []document) []Element {
-	elements := make([]Element, 0, len(documents))
+	elements := make([]Element, len(documents))
 	for i := range documents {
-		if element, holdsValues := documents[i].element(); holdsValues {
-			elements = append(elements, element)
-		}
+		elements[i] = documents[i].element()
 	}
 	return elements
 }
 
-func (doc *document) element() (e Element, holdsValues bool) {
-	e = doc.Element
+func withValues(elements []Element) []Element {
+	return slices.DeleteFunc(elements, func(e Element) bool { return e.Kind == kindOther })
+}
+
+func (doc *document) element() Element {
+	e := doc.Element
 	if e.Kind == "" && len(e.Children) > 0 {
 		e.Kind = KindCollection
 	}
@@ -212,11 +219,13 @@ func (doc *document) element() (e Element, holdsValues bool) {
 		for i := range e.Children {
 			e.Children[i].Kind = KindPart
 		}
-	case KindCollection, KindList, KindEntity:
+	case KindCollection, KindEntity:
+		e.Children = withValues(e.Children)
+	case KindList:
 	default:
-		return e, false
+		return Element{Kind: kindOther}
 	}
-	return e, true
+	return e
 }
 
 func (e *Element) end(name string) Element {
@@ -229,7 +238,7 @@ func (e *Element) end(name string) Element {
 }
 
 func (doc *document) submodel() *Submodel {
-	return &Submodel{ID: doc.id, IDShort: doc.IDShort, Elements: doc.Children}
+	return &Submodel{ID: doc.id, IDShort: doc.IDShort, Elements: withValues(doc.Children)}
 }
 
 // target returns the id that a reference points to.

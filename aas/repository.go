@@ -3,8 +3,8 @@ package aas
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -52,12 +52,8 @@ func (c *Client) list(ctx context.Context, repository string, query url.Values) 
 		}
 		known := len(entries)
 		for _, doc := range page.entries {
-			entry := Entry{ID: doc.id, IDShort: doc.IDShort, URL: join(repository, EncodeID(doc.id))}
-			if doc.old {
-				entry.URL = join(repository, url.QueryEscape(doc.id), "aas")
-			}
-			if !seen[doc.id] {
-				seen[doc.id], entries = true, append(entries, entry)
+			if entry := doc.entryOf(repository); !seen[entry.URL] {
+				seen[entry.URL], entries = true, append(entries, entry)
 			}
 		}
 		if page.cursor == "" || len(entries) == known {
@@ -67,6 +63,23 @@ func (c *Client) list(ctx context.Context, repository string, query url.Values) 
 	}
 	return entries, nil
 }
+
+func (doc *document) entryOf(repository string) Entry {
+	entry := Entry{ID: doc.id, IDShort: cmp.Or(doc.IDShort, doc.Text)}
+	switch {
+	case !doc.old && doc.id != "":
+		entry.URL = join(repository, EncodeID(doc.id))
+	case doc.Kind == kindShell:
+		entry.URL = join(repository, url.QueryEscape(doc.id), "aas")
+	case strings.HasSuffix(repository, "/aas/submodels"):
+		entry.URL = join(repository, url.PathEscape(entry.IDShort), "submodel")
+	default:
+		entry.URL = join(repository, url.PathEscape(entry.IDShort), "")
+	}
+	return entry
+}
+
+var errNoList = errors.New("nor a list")
 
 // locate returns the URL of the shell or submodel whose base64, id or idShort is name.
 func (c *Client) locate(ctx context.Context, server, repository, name string) (string, error) {
@@ -78,8 +91,7 @@ func (c *Client) locate(ctx context.Context, server, repository, name string) (s
 			if err == nil && EncodeID(doc.id) == segment {
 				return join(base, segment), nil
 			}
-			// Some servers fail with 500 on what is not base64.
-			if err != nil && !isAbsent(err) && statusOf(err) != http.StatusInternalServerError {
+			if err != nil && !isAbsent(err) && (!isFailure(err) || isEncodedID(segment)) {
 				return "", err
 			}
 		}
@@ -87,7 +99,7 @@ func (c *Client) locate(ctx context.Context, server, repository, name string) (s
 		if isAbsent(err) {
 			continue
 		}
-		found = slices.DeleteFunc(found, func(e Entry) bool { return e.IDShort != name && e.ID != name })
+		found = slices.DeleteFunc(found, func(e Entry) bool { return e.IDShort != strings.TrimSuffix(name, "/aas") && e.ID != name })
 		switch {
 		case err != nil:
 			return "", err
@@ -98,7 +110,7 @@ func (c *Client) locate(ctx context.Context, server, repository, name string) (s
 		}
 		return "", fmt.Errorf("%w %s %q%s", ErrNotFound, what, name, c.hintFrom(ctx, base, name))
 	}
-	return "", fmt.Errorf("%w %s %q, nor a list of %s at %s", ErrNotFound, what, name, repository, server)
+	return "", fmt.Errorf("%w %s %q, %w of %s at %s", ErrNotFound, what, name, errNoList, repository, server)
 }
 
 // hintFrom reads only the first page, since a list of submodels holds all their values.
@@ -109,7 +121,7 @@ func (c *Client) hintFrom(ctx context.Context, repository, name string) string {
 	}
 	entries := make([]Entry, len(page.entries))
 	for i, doc := range page.entries {
-		entries[i] = Entry{ID: doc.id, IDShort: doc.IDShort}
+		entries[i] = doc.entryOf(repository)
 	}
 	return hint(name, entries)
 }

@@ -61,8 +61,6 @@ func (r *request) depth() int {
 	return maxDepth
 }
 
-func identifies(segment, id string) bool { return strings.TrimRight(segment, "=") == EncodeID(id) }
-
 // values returns a parameter's values, which clients repeat or join with commas.
 func (r *request) values(parameter string) []string {
 	return strings.FieldsFunc(strings.Join(r.query[parameter], ","), func(c rune) bool { return c == ',' })

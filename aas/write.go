@@ -23,25 +23,22 @@ type change struct {
 // Write stores the value that was assigned to a copy of the element at a path. It creates no element.
 func (r *Remote) Write(ctx context.Context, path string, element Element) error {
 	c := change{stepsOf(path), element}
-	var err error
-	switch setting := r.client.setting; {
+	switch client := r.client; {
 	case !r.dialect.isV3() && element.Kind == KindPart:
 		return fmt.Errorf("%w: on this server only properties can be written", ErrRefused)
 	case !r.dialect.isV3():
-		err = r.write(ctx, r.dialect, c)
-	case element.Kind == KindPart:
-		// A PATCH would need the other end or the other languages.
-		err = r.write(ctx, V3Put, c)
-	case setting != Auto:
-		err = r.write(ctx, setting, c)
-	default:
-		err = r.writeSomehow(ctx, c)
+		return r.write(ctx, r.dialect, c)
+	case !c.fits(client.writing):
+		return r.write(ctx, V3Put, c)
+	case client.setting != Auto:
+		return r.write(ctx, client.writing, c)
 	}
-	switch statusOf(err) {
-	case http.StatusBadRequest, http.StatusUnprocessableEntity, http.StatusRequestEntityTooLarge:
-		return fmt.Errorf("%w: %w", ErrRefused, err)
-	}
-	return err
+	return r.writeSomehow(ctx, c)
+}
+
+// fits is false where a PATCH would need the other end of a range, the other languages, or a name for a list's item.
+func (c change) fits(dialect Dialect) bool {
+	return c.element.Kind != KindPart && (dialect != V3Wrapped || !c.steps[len(c.steps)-1].isIndex())
 }
 
 // writeSomehow tries the dialects of version 3, from the one that worked last.
@@ -52,7 +49,7 @@ func (r *Remote) writeSomehow(ctx context.Context, c change) error {
 		return err
 	}
 	for _, dialect := range []Dialect{V3Text, V3, V3Wrapped, V3Put} {
-		if err == nil || dialect == client.writing {
+		if err == nil || dialect == client.writing || !c.fits(dialect) {
 			continue
 		}
 		switch next := r.write(ctx, dialect, c); {
@@ -60,7 +57,7 @@ func (r *Remote) writeSomehow(ctx context.Context, c change) error {
 			client.writing, err = dialect, nil
 		case !maybeDialect(next):
 			return next
-		case isUnsupported(err) || statusOf(next) == http.StatusInternalServerError:
+		case isUnsupported(err) || isFailure(next):
 			err = next
 		}
 	}
@@ -146,7 +143,7 @@ func (r *Remote) replace(ctx context.Context, c change) error {
 		return err
 	}
 	var element map[string]any
-	decoder := json.NewDecoder(bytes.NewReader(body))
+	decoder := json.NewDecoder(bytes.NewReader(withoutMark(body)))
 	decoder.UseNumber()
 	if err := decoder.Decode(&element); err != nil {
 		return fmt.Errorf("the answer is not an element: %w", err)
@@ -181,6 +178,3 @@ func setValue(element map[string]any, steps []step, text string) (found bool) {
 	}
 	return true
 }
-
-// IsFailure reports whether the server failed on a request, which a value may cause as well as a fault of its own.
-func IsFailure(err error) bool { return statusOf(err) == http.StatusInternalServerError }

@@ -2,6 +2,7 @@ package connectors
 
 import (
 	"slices"
+	"strconv"
 
 	"gateway/internal/spec"
 )
@@ -22,4 +23,11 @@ func CheckFieldNames(names ...string) error {
 		return spec.Errorf("fields."+timeField, "%q is the time of each event; give this field another name", timeField)
 	}
 	return nil
+}
+
+// Widen goes by way of the shortest decimal, so that a device's 0.1 does not become 0.10000000149.
+func Widen(f float32) float64 {
+	var digits [32]byte
+	widened, _ := strconv.ParseFloat(string(strconv.AppendFloat(digits[:0], float64(f), 'e', -1, 32)), 64)
+	return widened
 }

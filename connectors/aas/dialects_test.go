@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"gateway/aas"
 	"gateway/internal/event"
 )
 
@@ -120,10 +121,40 @@ func TestPutKeepsTheRestOfAnElement(t *testing.T) {
 	}
 }
 
-// serveDocuments answers a GET with the document at its path, and takes every PUT.
+// AASX Server takes the name in a wrapped value for the element's new idShort, and a list's item has none.
+func TestListItemsKeepTheirIndexesAndNames(t *testing.T) {
+	const list = `{"idShort":"L","modelType":"SubmodelElementList","value":[{"modelType":"Property","value":"0"},
+		{"modelType":"File","value":"a.pdf"},{"modelType":"Property","valueType":"xs:int","value":"2"}]}`
+	p := serveDocuments(t, map[string]string{
+		"/submodel":                     "\ufeff" + `{"modelType":"Submodel","id":"s","submodelElements":[{"idShort":"Manual","modelType":"File"},` + list + `]}`,
+		"/submodel/submodel-elements/L": "\ufeff" + list,
+	})
+	expect(t, "values", poll(t, "url: %s/submodel", p.url), `L[0]="0" L[2]=2`)
+	drain(t, connect(t, "url: %s/submodel\ndialect: v3-wrapped\nfields: {n: 'L[2]'}", p.url), point(1, "n", 7.0))
+	if body, _ := strings.CutPrefix(p.writes()[0], "PUT L "); !sameJSON(body, strings.Replace(list, `"2"`, `"7"`, 1)) {
+		t.Errorf("wrote %s", p.writes())
+	}
+}
+
+func TestFailingOnANameIsNotFailingOnAnID(t *testing.T) {
+	for failsOn, want := range map[string]string{"/Condition": "FailureRisk=0…", aas.EncodeID("urn:m1:condition"): "error: …500…"} {
+		p := startPlant(t, func(w http.ResponseWriter, r *http.Request, _ string) bool {
+			return strings.HasSuffix(r.URL.Path, failsOn) && answer(w, http.StatusInternalServerError, "")
+		})
+		for _, address := range []string{"/shells/m1/submodels/Condition", "/submodels/urn:m1:condition", "/submodels/" + aas.EncodeID("urn:m1:condition")} {
+			expect(t, failsOn+" at "+address, poll(t, "url: %s%s", p.url, address), want)
+		}
+	}
+}
+
+// serveDocuments answers a GET with the document at its path. It takes every PUT, with an OK that is called HTML, as Flask's is.
 func serveDocuments(t *testing.T, documents map[string]string) *plant {
 	return startPlant(t, func(w http.ResponseWriter, r *http.Request, _ string) bool {
-		if document, found := documents[r.URL.Path]; found || r.Method == http.MethodPut {
+		if r.Method == http.MethodPut {
+			w.Header().Set("Content-Type", "text/html; charset=utf-8")
+			return answer(w, http.StatusOK, "OK")
+		}
+		if document, found := documents[r.URL.Path]; found {
 			return answer(w, http.StatusOK, document)
 		}
 		return answer(w, http.StatusNotFound, "")
@@ -137,12 +168,22 @@ func TestBaSyxV1(t *testing.T) {
 			{"value":"true","idShort":"On","modelType":{"name":"Property"},"valueType":{"dataObjectType":{"name":"Boolean"}}}]},
 		{"idShort":"Label","modelType":{"name":"MultiLanguageProperty"},"value":{"langString":[{"language":"en","text":"Press"}]}},
 		{"idShort":"Start","modelType":{"name":"Operation"}}]}`
+	const shell = `{"idShort":"A","identification":{"id":"urn:a"},"modelType":{"name":"AssetAdministrationShell"},"submodels":[{"keys":[{"value":"urn:p"}]}]}`
 	p := serveDocuments(t, map[string]string{
-		"/shells/urn:a/aas":                            `{"idShort":"A","modelType":{"name":"AssetAdministrationShell"},"submodels":[{"keys":[{"value":"urn:p"}]}]}`,
+		"/shells":                                      "[" + shell + "]",
+		"/shells/urn:a":                                shell,
+		"/shells/urn:a/aas":                            shell,
+		"/aas/submodels":                               "[" + submodel + "]",
+		"/aas/submodels/Process/submodel":              submodel,
 		"/shells/urn:a/aas/submodels":                  "[" + submodel + "]",
 		"/shells/urn:a/aas/submodels/Process/submodel": submodel,
 	})
-	expect(t, "values", poll(t, "url: %s/shells/urn:a/aas", p.url), `Process.Motor.Speed=1450 Process.Motor.On=true Process.Label.en="Press"`)
+	for _, address := range []string{"", "/shells/urn:a/aas", "/shells/A/aas", "\nshell: urn:a"} {
+		expect(t, address, poll(t, "url: %s%s", p.url, address), `Process.Motor.Speed=1450 Process.Motor.On=true Process.Label.en="Press"`)
+	}
+	for _, address := range []string{"/aas/submodels/Process", "/shells/A/aas/submodels/Process/submodel", "\nshell: urn:a\nsubmodel: Process"} {
+		expect(t, address, poll(t, "url: %s%s", p.url, address), `Motor.Speed=1450 …`)
+	}
 	drain(t, connect(t, "url: %s/shells/urn:a/aas/submodels/Process/submodel", p.url), point(1, "Motor.Speed", 1.5))
 	expect(t, "writes", p.writes(), "[PUT /shells/urn:a/aas/submodels/Process/submodel/submodelElements/Motor/Speed/value 1.5]")
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"gateway/aas"
 	"gateway/connectors"
@@ -53,15 +54,16 @@ func (s *sink) plans(ctx context.Context, outputs []connectors.Output) ([]plan, 
 			plans[i].fault("no key", err)
 		} else if routes[i], err = s.routes.open(ctx, addresses[i]); err != nil {
 			return nil, err
+		} else if routes[i].absent == nil {
+			s.notePresent(routes[i], &outputs[i].Event)
 		}
-		s.notePresent(routes[i])
 	}
 	for i, r := range routes {
 		switch {
 		case r == nil:
 		case r.absent == nil:
 			s.planEvent(&plans[i], r, addresses[i], &outputs[i].Event)
-		case s.routes.byKey() && s.routes.reached:
+		case s.routes.byKey() && s.routes.haveTwins(ctx):
 			plans[i].fault("unknown twin", r.absent)
 		default:
 			plans[i].block(addresses[i], r.absent)
@@ -70,11 +72,15 @@ func (s *sink) plans(ctx context.Context, outputs []connectors.Output) ([]plan, 
 	return plans, nil
 }
 
-func (s *sink) notePresent(r *route) {
+func (s *sink) notePresent(r *route, e *event.Event) {
 	for i := range s.fields {
-		if field := &s.fields[i]; !field.present && r != nil && r.absent == nil {
+		if field := &s.fields[i]; !field.present {
 			_, field.present = r.find(field.path)
 		}
+	}
+	if len(s.fields) == 0 && !r.matched {
+		r.matched = slices.ContainsFunc(e.Fields, func(field event.Field) bool { return r.named(field.Name.String()) != "" })
+		s.matched = s.matched || r.matched
 	}
 }
 
@@ -91,7 +97,7 @@ func (s *sink) planEvent(p *plan, r *route, address string, e *event.Event) {
 		switch found, ok := r.find(field.path); {
 		case ok:
 			s.planValue(p, found, value)
-		case field.present:
+		case field.present && s.routes.byKey() && len(r.twin.Unread) == 0:
 			// Other keys' twins have it, so the name is right.
 			p.fault("unknown element", r.explain(field.path))
 		default:
@@ -104,11 +110,10 @@ func (s *sink) planByName(p *plan, r *route, address string, e *event.Event) {
 	for _, field := range e.Fields {
 		if found, ok := r.find(r.named(field.Name.String())); ok {
 			s.planValue(p, found, field.Value)
-			s.matched = true
 		}
 	}
 	i := slices.IndexFunc(e.Fields, func(field event.Field) bool { return !field.Tag })
-	if !s.matched && i >= 0 {
+	if i >= 0 && (!s.matched || !r.matched && len(r.twin.Unread) > 0) {
 		p.block(address, fmt.Errorf("no element is named like a field, so say in `fields` where each goes: %w", r.explain(e.Fields[i].Name.String())))
 	}
 }
@@ -135,10 +140,13 @@ func (s *sink) planValue(p *plan, to place, value event.Value) {
 	p.fault("wrong type", fmt.Errorf("element %s: %w", to.path, err))
 }
 
-// explain says that an element is absent. It remembers the answer, since finding the nearest match takes time.
+// explain says that an element is absent, and has it sought again soon. It remembers the answer, since finding the nearest match takes time.
 func (r *route) explain(path string) error {
 	if r.explained[path] == nil {
 		r.explained[path] = errors.New(r.absence(path))
+		if soon := time.Now().Add(absenceLife); soon.Before(r.expires) {
+			r.expires = soon
+		}
 	}
 	return r.explained[path]
 }

@@ -32,6 +32,8 @@ type route struct {
 	// byField finds elements by their path or, where that is unique, their idShort, in any letter case.
 	byField   map[string]string
 	explained map[string]error
+	// matched says that some field had an element of its name.
+	matched bool
 }
 
 // routes finds the twin that an event goes to.
@@ -39,8 +41,9 @@ type routes struct {
 	template string
 	client   *aas.Client
 	known    map[string]*route
-	// reached says that some address had a twin.
-	reached bool
+	// witness is the address at which a twin was found last, and doubted says that another was absent since.
+	witness string
+	doubted bool
 }
 
 func (r *routes) byKey() bool { return placeholder.MatchString(r.template) }
@@ -68,17 +71,28 @@ func (r *routes) open(ctx context.Context, address string) (*route, error) {
 	opened := &route{index: x, explained: map[string]error{}, expires: time.Now().Add(routeLife)}
 	switch {
 	case errors.Is(err, aas.ErrNotFound):
-		opened.absent, opened.expires = err, time.Now().Add(absenceLife)
+		opened.absent, opened.expires, r.doubted = err, time.Now().Add(absenceLife), true
 	case err != nil:
 		return nil, err
 	default:
-		r.reached, opened.byField = true, namesOf(x)
+		r.witness, r.doubted, opened.byField = address, false, namesOf(x)
 	}
 	if len(r.known) >= maxRoutes {
 		clear(r.known)
 	}
 	r.known[address] = opened
 	return opened, nil
+}
+
+// haveTwins reports whether some key has a twin now. While a server is away, its proxy may answer 404 for all of them.
+func (r *routes) haveTwins(ctx context.Context) bool {
+	if r.doubted && r.witness != "" {
+		address := r.witness
+		r.witness = ""
+		delete(r.known, address)
+		_, _ = r.open(ctx, address) // only success names a witness
+	}
+	return r.witness != ""
 }
 
 var indexMarks = strings.NewReplacer("[", ".", "]", "")

@@ -28,12 +28,8 @@ type sinkSettings struct {
 	History bool             `setting:"history,neutral" doc:"Write every value even when the server is behind, in place of each element's newest."`
 }
 
-const (
-	// patience is how long the events of one Write may take before the server counts as behind.
-	patience = 2 * time.Second
-	// suspectAfter is how often the server must fail on one value before the value comes into question.
-	suspectAfter = 5
-)
+// patience is how long the events of one Write may take before the server counts as behind.
+const patience = 2 * time.Second
 
 // mapping is one entry of `fields`.
 type mapping struct {
@@ -60,19 +56,17 @@ type sink struct {
 	history bool
 	fields  []mapping
 	routes  *routes
-	// matched says that some field had an element of its name.
+	// matched is like a route's, for all that there have been.
 	matched bool
 	// pace is a running mean of the time that one value takes.
-	pace time.Duration
-	// failing is the value on which the server has failed last, and failures how often in a row.
-	failing  string
-	failures int
+	pace  time.Duration
+	judge judge
 }
 
 func newSink(settings *sinkSettings, env connectors.Env) (connectors.Sink, error) {
 	env.Zone = cmp.Or(env.Zone, time.UTC)
 	server, err := settings.server()
-	s := &sink{server: server, env: env, history: settings.History}
+	s := &sink{server: server, env: env, history: settings.History, judge: judge{failures: map[string]int{}}}
 	for _, field := range settings.Fields {
 		if slices.ContainsFunc(s.fields, func(other mapping) bool { return other.path == field.Value }) {
 			return nil, spec.Errorf("fields."+field.Name, "two fields are written to %s", field.Value)
@@ -117,10 +111,11 @@ func (s *sink) Write(ctx context.Context, outputs []connectors.Output) (connecto
 	}
 	s.checkFields(&outputs[len(outputs)-1].Event)
 	done, err := s.writeInOrder(ctx, plans)
-	if err == nil && !s.history {
-		var more int
-		more, err = s.writeNewest(ctx, plans[done:])
-		done += more
+	if !s.history && (err == nil || errors.As(err, &stuck{})) {
+		// While nothing at all can be written, the fault is the server's, and nothing is given up.
+		if more, wrote, newestErr := s.writeNewest(ctx, plans[done:]); wrote || err == nil {
+			done, err = done+more, newestErr
+		}
 	}
 	return outcome(plans[:done]), err
 }
@@ -148,9 +143,9 @@ func (s *sink) writeInOrder(ctx context.Context, plans []plan) (done int, err er
 	return done, nil
 }
 
-// writeNewest writes each element's last value. A value that is blocked keeps
+// writeNewest writes each element's last value. A value that is blocked or stuck keeps
 // its event and the later ones for another try, but does not hold up the other elements.
-func (s *sink) writeNewest(ctx context.Context, plans []plan) (done int, blocked error) {
+func (s *sink) writeNewest(ctx context.Context, plans []plan) (done int, wrote bool, blocked error) {
 	newest := map[target]int{}
 	for i, p := range plans {
 		for _, w := range p.writes {
@@ -160,19 +155,21 @@ func (s *sink) writeNewest(ctx context.Context, plans []plan) (done int, blocked
 	done = len(plans)
 	for i := range plans {
 		for _, w := range plans[i].writes {
-			switch {
-			case newest[w.target] != i:
+			if newest[w.target] != i {
 				plans[i].superseded = true
-			case w.blocked != nil:
-				done, blocked = min(done, i), cmp.Or(blocked, w.blocked)
+				continue
+			}
+			switch err := s.write(ctx, &plans[i], w); {
+			case err == nil:
+				wrote = true
+			case w.blocked != nil || concernsElement(err):
+				done, blocked = min(done, i), cmp.Or(blocked, err)
 			default:
-				if err := s.write(ctx, &plans[i], w); err != nil {
-					return min(done, i), err
-				}
+				return min(done, i), wrote, err
 			}
 		}
 	}
-	return done, blocked
+	return done, wrote, blocked
 }
 
 func (s *sink) write(ctx context.Context, p *plan, w write) error {
@@ -180,11 +177,7 @@ func (s *sink) write(ctx context.Context, p *plan, w write) error {
 		return w.blocked
 	}
 	start := time.Now()
-	err := w.submodel.Write(ctx, w.path, w.element)
-	if aas.IsFailure(err) {
-		err = s.judgeFailure(ctx, w, err)
-	}
-	switch {
+	switch err := s.judge.write(ctx, w); {
 	case err == nil:
 		p.written = true
 		s.pace += (time.Since(start) - s.pace) / 16
@@ -194,25 +187,6 @@ func (s *sink) write(ctx context.Context, p *plan, w write) error {
 		return fmt.Errorf("element %s: %w", w.path, err)
 	}
 	return nil
-}
-
-// judgeFailure blames a value on which the server keeps failing, if the
-// server does take the value that the element has now.
-func (s *sink) judgeFailure(ctx context.Context, w write, failure error) error {
-	if value := w.submodel.URL + w.path + w.element.Text; value != s.failing {
-		s.failing, s.failures = value, 0
-	}
-	if s.failures++; s.failures < suspectAfter || w.submodel.Read(ctx) != nil {
-		return failure
-	}
-	if present := w.submodel.Find(w.path); present == nil || !present.Set || w.submodel.Write(ctx, w.path, *present) != nil {
-		return failure
-	}
-	err := w.submodel.Write(ctx, w.path, w.element)
-	if aas.IsFailure(err) {
-		return fmt.Errorf("%w: %w", aas.ErrRefused, err)
-	}
-	return err
 }
 
 // checkFields warns of a field that no event has had, while one of nearly that name is there.

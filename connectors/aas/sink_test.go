@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"gateway/aas"
 	"gateway/connectors"
 	"gateway/connectors/connectortest"
 )
@@ -87,7 +88,7 @@ func TestKeysAreRouted(t *testing.T) {
 }
 
 func TestDataIsKeptWhileTheServerFails(t *testing.T) {
-	for _, status := range []int{401, 403, 404, 429, 500, 503} {
+	for _, status := range []int{400, 401, 403, 404, 429, 500, 503} {
 		p := startPlant(t, func(w http.ResponseWriter, r *http.Request, _ string) bool {
 			return r.Method != http.MethodGet && answer(w, status, "")
 		})
@@ -105,13 +106,56 @@ func TestAValueThatTheServerNeverTakesBlocksNothing(t *testing.T) {
 		p := startPlant(t, func(w http.ResponseWriter, _ *http.Request, body string) bool {
 			return body == `"2"` && answer(w, status, "")
 		})
-		sink, outputs, rejected := connect(t, condition+"fields: {risk: FailureRisk}", p.url), risks(3), 0
-		for range suspectAfter {
-			if len(outputs) > 0 {
-				outcome, _ := sink.Write(t.Context(), outputs)
-				outputs, rejected = outputs[outcome.Done:], rejected+len(outcome.Rejected)
-			}
+		result := settle(t, connect(t, condition+"fields: {risk: FailureRisk}", p.url), risks(3)...)
+		expect(t, fmt.Sprint(status), fmt.Sprint(result, ": ", p.Get("Condition", "FailureRisk")), "0 kept, 1 rejected: 3")
+	}
+}
+
+// settle writes again and again, as the engine does, and returns how many events are kept and how many rejected.
+func settle(t *testing.T, sink connectors.Sink, outputs ...connectors.Output) string {
+	rejected := 0
+	for range 2 * suspectAfter {
+		if len(outputs) > 0 {
+			outcome, _ := sink.Write(t.Context(), outputs)
+			outputs, rejected = outputs[outcome.Done:], rejected+len(outcome.Rejected)
 		}
-		expect(t, "left, rejected and value", fmt.Sprint(len(outputs), rejected, p.Get("Condition", "FailureRisk")), "0 1 3")
+	}
+	return fmt.Sprintf("%d kept, %d rejected", len(outputs), rejected)
+}
+
+const byMachine = "url: %s/shells/{machine}\n"
+
+func TestOneTwinThatTakesNothingHoldsUpNoOther(t *testing.T) {
+	for _, status := range []int{400, 403, 500} {
+		p := startPlant(t, func(w http.ResponseWriter, r *http.Request, _ string) bool {
+			return r.Method != http.MethodGet && strings.Contains(r.URL.Path, aas.EncodeID("urn:m1:condition")) && answer(w, status, "")
+		})
+		result := settle(t, connect(t, byMachine, p.url), point(1, "machine", "m1", "FailureRisk", 1.0), point(1, "machine", "m2", "FailureRisk", 2.0))
+		expect(t, fmt.Sprint(status), fmt.Sprint(result, ": ", p.Get("urn:m2:condition", "FailureRisk")), "2 kept, 0 rejected: 2")
+	}
+}
+
+func TestABadFirstValueForAnUnsetElementBlocksNothing(t *testing.T) {
+	for _, status := range []int{400, 500} {
+		p := startPlant(t, func(w http.ResponseWriter, _ *http.Request, body string) bool {
+			return strings.Contains(body, "true") && answer(w, status, "")
+		})
+		result := settle(t, connect(t, condition, p.url), point(1, "Hot", true), point(2, "Hot", false))
+		expect(t, fmt.Sprint(status), fmt.Sprint(result, ": ", p.Get("Condition", "Hot")), "0 kept, 0 rejected: false")
+	}
+}
+
+func TestAProxyThatAnswers404CostsNoData(t *testing.T) {
+	for _, away := range []string{"/", "/submodels"} {
+		for _, settings := range []string{byMachine, byMachine + "fields: {FailureRisk: Condition.FailureRisk}"} {
+			absent := false
+			p := startPlant(t, func(w http.ResponseWriter, r *http.Request, _ string) bool {
+				return absent && strings.Contains(r.URL.Path, away) && answer(w, http.StatusNotFound, "")
+			})
+			sink := connect(t, settings, p.url)
+			drain(t, sink, point(1, "machine", "m1", "FailureRisk", 1.0))
+			absent = true
+			expect(t, away+" of "+settings, settle(t, sink, point(1, "machine", "m2", "FailureRisk", 2.0)), "1 kept, 0 rejected")
+		}
 	}
 }

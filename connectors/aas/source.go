@@ -28,19 +28,24 @@ type sourceSettings struct {
 	Fields spec.Map[string] `setting:"fields" doc:"The path of the element that each field is read from. By default every value is read, and named by its path."`
 }
 
-// rediscoverEvery is how often a shell is asked for submodels that it did not have before.
-const rediscoverEvery = 5 * time.Minute
+// A shell is asked for submodels that it did not have before, and sooner while a value is missed: its server may be starting.
+const (
+	rediscoverEvery = 5 * time.Minute
+	seekEvery       = 30 * time.Second
+)
 
 type source struct {
 	*sourceSettings
 	server *server
 	env    connectors.Env
+	// rediscover is one of the two intervals.
+	rediscover time.Duration
 }
 
 func newSource(s *sourceSettings, env connectors.Env) (connectors.Source, error) {
 	env.Zone = cmp.Or(env.Zone, time.UTC)
 	server, err := s.server()
-	return &source{s, server, env}, errors.Join(err, connectors.CheckFieldNames(s.Fields.Names()...))
+	return &source{sourceSettings: s, server: server, env: env}, errors.Join(err, connectors.CheckFieldNames(s.Fields.Names()...))
 }
 
 func (s *source) Run(ctx context.Context, intake connectors.Intake) error {
@@ -50,7 +55,7 @@ func (s *source) Run(ctx context.Context, intake connectors.Intake) error {
 		discovered time.Time
 	)
 	return connectors.Poll(ctx, intake, s.Every, func(ctx context.Context) (message connectors.Message, err error) {
-		if twin == nil || twin.IsShell && time.Since(discovered) > rediscoverEvery {
+		if twin == nil || twin.IsShell && time.Since(discovered) > s.rediscover {
 			discovered = time.Now()
 			twin, err = s.server.client().Open(ctx, s.server.url)
 		} else {
@@ -90,8 +95,10 @@ func (s *source) message(twin *aas.Twin) (connectors.Message, error) {
 	case len(r.named) == 0 && len(absent) > 0:
 		return connectors.Message{}, errors.New(absent[0])
 	case len(absent) > 0:
+		s.rediscover = seekEvery
 		s.env.Health.Warn("unknown element", "%s", absent[0])
 	default:
+		s.rediscover = rediscoverEvery
 		s.env.Health.Clear("unknown element")
 	}
 	return connectors.Message{Event: r.event, Faults: r.faults}, nil

@@ -94,10 +94,8 @@ func TestLogins(t *testing.T) {
 	expect(t, "no login", poll(t, address, p.url), "error: …401 Unauthorized; check the credentials…")
 	expect(t, "wrong secret", poll(t, address+oauth, p.url, p.url, "wrong"), "error: the identity provider answered 401…")
 
-	source := connectortest.Source(t, Source, connectors.Env{}, address+oauth, p.url, p.url, "secret")
-	_, revoked := connectortest.Read(t, source, 1)
-	_, renewed := connectortest.Read(t, source, 1)
-	expect(t, "a revoked token is replaced once", fmt.Sprint(revoked, renewed, issued), "…401…<nil> 2")
+	expect(t, "with a first token that is revoked", poll(t, address+oauth, p.url, p.url, "secret"), "Inlet.MassFlow=0.55")
+	expect(t, "tokens", issued, "2")
 }
 
 func TestCertificatesAreVerified(t *testing.T) {

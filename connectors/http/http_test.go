@@ -121,3 +121,40 @@ func TestCertificatesAreVerified(t *testing.T) {
 	_, err := connectortest.Read(t, connectortest.Source(t, Source, connectors.Env{}, "url: %s", server.URL), 1)
 	connectortest.Expect(t, "error", err, "…certificate…")
 }
+
+func TestAServerThatQuotesTheRequestGivesNoSecretAway(t *testing.T) {
+	url := serve(t, func(w http.ResponseWriter, r *http.Request, _ string) {
+		if r.URL.Path == "/token" {
+			w.Header().Set("Content-Type", "application/json")
+			fmt.Fprint(w, `{"access_token":"fetched-token"}`)
+			return
+		}
+		http.Error(w, r.Header.Get("Authorization")+" at "+r.RequestURI, http.StatusForbidden)
+	})
+	for _, login := range []string{"username: ada, password: sesame", "oauth2: {token_url: '" + url + "/token', client_id: a, client_secret: b}"} {
+		_, err := connectortest.Read(t, connectortest.Source(t, Source, connectors.Env{}, "{url: '%s/v?apikey=hush', %s}", url, login), 1)
+		connectortest.Expect(t, login, err, "…Forbidden: B… *** at /v?***;…")
+	}
+}
+
+func TestARevokedTokenIsReplacedWithinTheRequest(t *testing.T) {
+	issued, stored := 0, ""
+	url := serve(t, func(w http.ResponseWriter, r *http.Request, body string) {
+		switch {
+		case r.URL.Path == "/token":
+			issued++
+			w.Header().Set("Content-Type", "application/json")
+			fmt.Fprintf(w, `{"access_token":"t%d"}`, issued)
+		case r.Header.Get("Authorization") == "Bearer t1":
+			w.WriteHeader(http.StatusUnauthorized)
+		default:
+			stored += r.Host + " " + body
+		}
+	})
+	const settings = "{url: %q, headers: {host: mes}, oauth2: {token_url: '%[1]s/token', client_id: a, client_secret: b}}"
+	connectortest.Drain(t, connectortest.Sink(t, Sink, connectors.Env{}, settings, url), numbered(1)...)
+	connectortest.Expect(t, "stored", stored, `mes {"time":"1970-01-01T00:00:00Z","n":0}`)
+
+	_, err := Sink.BuildFromYAML("{url: 'http://mes', headers: {'X Key': a}}", "", connectors.Env{})
+	connectortest.Expect(t, "a header's name", err, "…only letters…")
+}

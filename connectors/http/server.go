@@ -2,10 +2,7 @@
 package http
 
 import (
-	"bytes"
 	"context"
-	"errors"
-	"net/http"
 
 	"gateway/connectors/httpclient"
 )
@@ -33,22 +30,9 @@ func newServer(settings Server, method string) (server, error) {
 
 // call makes one request, and returns the answer's body.
 func (s server) call(ctx context.Context, body []byte) ([]byte, error) {
-	request, err := http.NewRequestWithContext(ctx, s.method, s.url, bytes.NewReader(body))
-	if err != nil {
-		return nil, errors.Unwrap(err) // without the URL, whose query may hold a key
-	}
-	request.Header.Set("Accept", "application/json, */*;q=0.5")
-	if len(body) > 0 {
-		request.Header.Set("Content-Type", "application/json")
-	}
-	response, err := s.Do(request) //nolint:bodyclose // ReadBody does
-	if err != nil {
-		return nil, err
-	}
-	answer, err := httpclient.ReadBody(response)
-	// The content decides, since small devices and scripts call all their answers text/html.
-	if err == nil && http.DetectContentType(answer) == "text/html; charset=utf-8" {
-		return nil, errors.New("a web page answered in place of an API; check url, and any proxy or login on the way")
+	answer, err := s.Exchange(ctx, s.method, s.url, body)
+	if httpclient.IsPage(answer) {
+		return nil, httpclient.ErrPage
 	}
 	return answer, err
 }

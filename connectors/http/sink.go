@@ -2,7 +2,6 @@ package http
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"slices"
 	"time"
@@ -62,19 +61,17 @@ func (s *sink) Write(ctx context.Context, outputs []connectors.Output) (outcome 
 	for began := time.Now(); outcome.Done < len(outputs) && (outcome.Done == 0 || time.Since(began) < reportEvery); {
 		body, count := s.encode(outputs[outcome.Done:])
 		_, err := s.call(ctx, body)
-		status, answered := errors.AsType[*httpclient.StatusError](err)
 		switch {
 		case err == nil:
 			outcome.Done += count
 			s.limit = max(1, min(s.batch, s.limit+s.limit/4+1))
 			s.health.Clear("refused")
-		case !answered || !slices.Contains(refusals, status.Status):
+		case !slices.Contains(refusals, httpclient.StatusOf(err)):
 			return outcome, err
 		case count > 1:
 			s.limit = count / 2
 		default:
-			outcome.Rejected = append(outcome.Rejected, connectors.Refusal{Index: outcome.Done, Fault: connectors.Fault{Reason: "refused", Detail: err.Error()}})
-			outcome.Done++
+			outcome.Reject(connectors.Fault{Reason: "refused", Detail: err.Error()})
 			s.health.Warn("refused", "the last event was rejected: %v", err)
 		}
 	}

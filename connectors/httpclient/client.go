@@ -18,17 +18,17 @@ import (
 
 const (
 	maxRedirects = 5
-	// MaxAnswer is the size of the largest body that is read.
-	MaxAnswer = 32 << 20
+	// maxAnswer is the size of the largest body that is read.
+	maxAnswer = 32 << 20
 )
 
 // Client sends requests to one server. It is safe for concurrent use.
 type Client struct {
-	http *http.Client
-	// authorize adds the credentials to a request.
-	authorize func(*http.Request) error
-	// refused is told that the server did not accept them.
-	refused func()
+	http               *http.Client
+	username, password string
+	headers            http.Header
+	// tokens is nil without OAuth2.
+	tokens *tokens
 }
 
 // New makes a client that logs in with the user of access, if there is one.
@@ -41,14 +41,8 @@ func New(access *connectors.Access) (*Client, error) {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.TLSClientConfig = tlsConfig
 	return &Client{
-		http: &http.Client{Transport: transport, Timeout: access.Timeout, CheckRedirect: checkRedirect},
-		authorize: func(request *http.Request) error {
-			if access.Username != "" {
-				request.SetBasicAuth(access.Username, string(access.Password))
-			}
-			return nil
-		},
-		refused: func() {},
+		http:     &http.Client{Transport: transport, Timeout: access.Timeout, CheckRedirect: checkRedirect},
+		username: access.Username, password: string(access.Password),
 	}, nil
 }
 
@@ -66,9 +60,21 @@ func checkRedirect(next *http.Request, via []*http.Request) error {
 	return nil
 }
 
-// Do sends a request. An answer other than 2xx is a *StatusError.
+// Do sends a request whose body is in memory. An answer other than 2xx is a *StatusError.
 func (c *Client) Do(request *http.Request) (*http.Response, error) {
-	if err := c.authorize(request); err != nil {
+	response, err := c.send(request)
+	if c.tokens == nil || StatusOf(err) != http.StatusUnauthorized {
+		return response, err
+	}
+	// A token may end before its time, which is no outage.
+	c.tokens.forget()
+	request = request.Clone(request.Context())
+	request.Body, _ = request.GetBody() // it cannot fail in memory
+	return c.send(request)
+}
+
+func (c *Client) send(request *http.Request) (*http.Response, error) {
+	if err := c.logIn(request); err != nil {
 		return nil, err
 	}
 	response, err := c.http.Do(request)
@@ -83,59 +89,45 @@ func (c *Client) Do(request *http.Request) (*http.Response, error) {
 		return response, err
 	}
 	defer response.Body.Close()
-	if response.StatusCode == http.StatusUnauthorized {
-		c.refused()
-	}
-	return nil, newStatusError(response)
+	return nil, newStatusError(request, response)
 }
 
-// Exchange sends JSON, or nothing if body is nil, and returns the answer's body.
+// Exchange sends JSON, unless body is empty, and returns the answer's body. A web page confirms no write.
 func (c *Client) Exchange(ctx context.Context, method, target string, body []byte) ([]byte, error) {
 	request, err := http.NewRequestWithContext(ctx, method, target, bytes.NewReader(body))
 	if err != nil {
-		return nil, errors.Unwrap(err)
+		return nil, errors.Unwrap(err) // without the URL
 	}
-	request.Header.Set("Accept", "application/json")
-	if body != nil {
+	request.Header.Set("Accept", "application/json, */*;q=0.5")
+	if len(body) > 0 {
 		request.Header.Set("Content-Type", "application/json")
 	}
 	response, err := c.Do(request)
 	if err != nil {
 		return nil, err
 	}
-	if method != http.MethodGet {
-		return nil, Confirm(response)
-	}
-	return ReadBody(response)
-}
-
-// ReadBody reads and closes a body of at most MaxAnswer bytes.
-func ReadBody(response *http.Response) ([]byte, error) {
 	defer response.Body.Close()
-	var body bytes.Buffer
-	body.Grow(int(min(max(response.ContentLength, 0), MaxAnswer)) + bytes.MinRead)
-	if _, err := body.ReadFrom(io.LimitReader(response.Body, MaxAnswer+1)); err != nil {
+	var answer bytes.Buffer
+	answer.Grow(int(min(max(response.ContentLength, 0), maxAnswer)) + bytes.MinRead)
+	switch _, err := answer.ReadFrom(io.LimitReader(response.Body, maxAnswer+1)); {
+	case err != nil:
 		return nil, fmt.Errorf("the answer broke off: %w", err)
+	case answer.Len() > maxAnswer:
+		return nil, fmt.Errorf("the answer is larger than %d MB", maxAnswer>>20)
+	case method != http.MethodGet && IsPage(answer.Bytes()):
+		return nil, ErrPage
 	}
-	if body.Len() > MaxAnswer {
-		return nil, fmt.Errorf("the answer is larger than %d MB", MaxAnswer>>20)
-	}
-	return body.Bytes(), nil
+	return answer.Bytes(), nil
 }
 
-// Confirm closes the answer to a write. It fails on a web page, which login
-// portals and user interfaces send with status 200 while storing nothing.
-func Confirm(response *http.Response) error {
-	defer response.Body.Close()
-	size, _ := io.CopyN(io.Discard, response.Body, maxErrorBody)
-	if size > 0 && isPage(response) {
-		return errors.New("a web page answered in place of the server's API; check url, and any proxy on the way")
-	}
-	return nil
-}
+// ErrPage is for what login portals and user interfaces send with status 200, while storing nothing.
+var ErrPage = errors.New("a web page answered in place of the server's API; check url, and any proxy or login on the way")
 
-func isPage(response *http.Response) bool {
-	return strings.HasPrefix(response.Header.Get("Content-Type"), "text/html")
+// IsPage goes by the content, since small devices and scripts call all their answers text/html.
+func IsPage(body []byte) bool {
+	start := bytes.ToLower(bytes.TrimLeft(body[:min(len(body), 512)], "\ufeff \t\r\n"))
+	return strings.HasPrefix(http.DetectContentType(start), "text/html") ||
+		bytes.HasPrefix(start, []byte("<")) && bytes.Contains(start, []byte("<html"))
 }
 
 // Close ends the connections that are kept for reuse. The client stays usable.

@@ -1,11 +1,14 @@
 package httpclient
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
+	"regexp"
 	"sync"
 
 	"golang.org/x/oauth2"
@@ -40,30 +43,35 @@ func (s *Settings) Client() (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	headers, err := s.headers()
-	if err != nil {
-		return nil, err
-	}
-	logIn := client.authorize
 	if s.OAuth2 != nil {
-		tokens, err := s.OAuth2.tokens(client.http)
-		if err != nil {
+		if client.tokens, err = s.OAuth2.tokens(client.http); err != nil {
 			return nil, err
 		}
-		logIn, client.refused = tokens.authorize, tokens.forget
 	}
-	client.authorize = func(request *http.Request) error {
-		for name, values := range headers {
-			request.Header[name] = values
-		}
-		return logIn(request)
-	}
-	return client, nil
+	client.headers, err = s.headers()
+	return client, err
 }
+
+func (c *Client) logIn(request *http.Request) error {
+	maps.Copy(request.Header, c.headers)
+	request.Host = cmp.Or(c.headers.Get("Host"), request.Host) // net/http ignores that header
+	if c.username != "" {
+		request.SetBasicAuth(c.username, c.password)
+	}
+	if c.tokens != nil {
+		return c.tokens.authorize(request)
+	}
+	return nil
+}
+
+var headerName = regexp.MustCompile(`^[\w.-]+$`)
 
 func (s *Settings) headers() (http.Header, error) {
 	headers := http.Header{}
 	for _, header := range s.Headers {
+		if !headerName.MatchString(header.Name) {
+			return nil, spec.Errorf("headers."+header.Name, "a header's name has only letters, digits and hyphens, as in X-Api-Key")
+		}
 		value, err := HeaderValue("headers."+header.Name, header.Value)
 		if err != nil {
 			return nil, err

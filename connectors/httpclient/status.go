@@ -2,18 +2,23 @@ package httpclient
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"strconv"
 	"strings"
 	"time"
+
+	"gateway/internal/spec"
 )
 
 const (
 	maxErrorBody = 256 << 10
 	maxQuote     = 300
 	maxWait      = time.Hour
+	// shortestSecret keeps bits of ordinary words from being masked.
+	shortestSecret = 8
 )
 
 // StatusError is an answer other than 2xx.
@@ -24,17 +29,32 @@ type StatusError struct {
 	wait    time.Duration
 }
 
-func newStatusError(response *http.Response) *StatusError {
+func newStatusError(request *http.Request, response *http.Response) *StatusError {
 	failure := &StatusError{Status: response.StatusCode, wait: parseRetryAfter(response.Header)}
 	body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBody))
 	var document any
 	if json.Unmarshal(body, &document) == nil {
 		failure.Message = strings.Join(messagesIn(document), ": ")
 	}
-	if failure.Message == "" && !isPage(response) {
+	if failure.Message == "" && !IsPage(body) {
 		failure.Message = strings.TrimSpace(string(body))
 	}
+	// Servers quote the request. The configuration can mask neither a fetched token, nor an encoded password, nor a key in the query.
+	_, credentials, _ := strings.Cut(request.Header.Get("Authorization"), " ")
+	for _, secret := range []string{credentials, request.URL.RawQuery} {
+		if len(secret) >= shortestSecret {
+			failure.Message = strings.ReplaceAll(failure.Message, secret, spec.Mask)
+		}
+	}
 	return failure
+}
+
+// StatusOf returns the status of the answer that an error stands for, or zero.
+func StatusOf(err error) int {
+	if answer, ok := errors.AsType[*StatusError](err); ok {
+		return answer.Status
+	}
+	return 0
 }
 
 // messagesIn finds the prose in the error documents of InfluxDB, AAS and OAuth2 servers.

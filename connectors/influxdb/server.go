@@ -3,6 +3,7 @@ package influxdb
 import (
 	"bytes"
 	"context"
+	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -79,9 +80,19 @@ func (s *server) post(ctx context.Context, lines []byte) error {
 		}
 		// Marks the request as safe to repeat when a kept connection turns out to be closed.
 		request.Header["Idempotency-Key"] = nil
-	}, httpclient.Confirm)
+	}, confirm)
 	if failure != nil {
 		return failure.Err
+	}
+	return nil
+}
+
+// confirm closes the answer to a write. InfluxDB's own has no body, so any that is or claims to be a page is another's.
+func confirm(response *http.Response) error {
+	defer response.Body.Close()
+	body, _ := io.ReadAll(io.LimitReader(response.Body, 4<<10))
+	if httpclient.IsPage(body) || len(body) > 0 && strings.HasPrefix(response.Header.Get("Content-Type"), "text/html") {
+		return httpclient.ErrPage
 	}
 	return nil
 }

@@ -84,7 +84,7 @@ func newSink(s *settings, env connectors.Env) (connectors.Sink, error) {
 // data. Servers disagree on whether that is a valid request, so other refusals pass.
 func (s *sink) Connect(ctx context.Context) error {
 	err := s.server.post(ctx, nil)
-	if status := statusOf(err); status != 0 &&
+	if status := httpclient.StatusOf(err); status != 0 &&
 		!slices.Contains([]int{http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound}, status) {
 		return nil
 	}
@@ -110,7 +110,7 @@ func (s *sink) Write(ctx context.Context, outputs []connectors.Output) (connecto
 		switch {
 		case errors.Is(err, errLearned):
 			outputs = outputs[:max(1, count/2)]
-		case statusOf(err) == http.StatusRequestEntityTooLarge:
+		case httpclient.StatusOf(err) == http.StatusRequestEntityTooLarge:
 			s.bodySize, s.bodyCeiling = size/2, size/2
 		default:
 			if errors.Is(err, context.DeadlineExceeded) {
@@ -126,11 +126,4 @@ func (s *sink) delivered() connectors.Outcome {
 	s.overwrites.check(&s.batch)
 	s.bodySize = min(s.bodySize+s.bodySize/8, s.bodyCeiling)
 	return s.batch.outcome()
-}
-
-func statusOf(err error) int {
-	if refusal, ok := errors.AsType[*httpclient.StatusError](err); ok {
-		return refusal.Status
-	}
-	return 0
 }

@@ -179,7 +179,10 @@ func (d *dialer) dial(ctx context.Context) (net.Conn, *socket, error) {
 	return secure, socket, nil
 }
 
-var errNotLetIn = errors.New("the broker refuses this login; check username and password")
+var (
+	errNotLetIn  = errors.New("the broker refuses this login; check username and password")
+	errForbidden = errors.New("the broker's access rules forbid publishing on")
+)
 
 // unsendable is a message that no further try would get past the broker.
 type unsendable struct {

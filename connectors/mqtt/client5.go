@@ -26,6 +26,7 @@ const (
 	notAuthorized        = 0x87
 	sessionTakenOver     = 0x8E
 	topicNameInvalid     = 0x90
+	packetTooLarge       = 0x95
 	payloadFormatInvalid = 0x99
 )
 
@@ -135,8 +136,12 @@ func outcomeOf(answer packets.ControlPacket, topic string) error {
 		return errClosed
 	case ack.ReasonCode == topicNameInvalid || ack.ReasonCode == payloadFormatInvalid:
 		return unsendable{connectors.Fault{Reason: "refused", Detail: ack.Reason()}}
+	case ack.ReasonCode == packetTooLarge:
+		return unsendable{connectors.Fault{Reason: "too large", Detail: "the broker refuses a message of this size"}}
+	case ack.ReasonCode == notAuthorized:
+		return fmt.Errorf("%w %s", errForbidden, topic)
 	case ack.ReasonCode >= firstRefusal:
-		return fmt.Errorf("the broker refuses a message on %s: %s", topic, ack.Reason())
+		return fmt.Errorf("the broker refuses a message on %s with code %#x: %s", topic, ack.ReasonCode, ack.Reason())
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"gateway/connectors"
@@ -29,6 +30,8 @@ const (
 	sinkPingEvery = 15 * time.Second
 	// inFlight is how many messages are sent before their acknowledgements are awaited.
 	inFlight = 500
+	// forbiddenShown is how long the warning of a forbidden topic stays.
+	forbiddenShown = 10 * time.Minute
 )
 
 type sink struct {
@@ -36,6 +39,8 @@ type sink struct {
 	topic      template
 	retain     bool
 	connection *connection
+	// forbidden is when a message was last rejected for its topic.
+	forbidden time.Time
 }
 
 func newSink(settings *sinkSettings, env connectors.Env) (connectors.Sink, error) {
@@ -77,26 +82,47 @@ func (s *sink) Write(_ context.Context, outputs []connectors.Output) (outcome co
 	stalled := time.AfterFunc(s.Timeout, func() { cancel(fmt.Errorf("the broker has acknowledged nothing for %v", s.Timeout)) })
 	defer stalled.Stop()
 
-	awaits := make([]func(context.Context) error, min(len(outputs), inFlight))
-	for i := range awaits {
-		if awaits[i], err = s.send(ctx, &outputs[i]); err != nil {
-			failure := err
-			awaits[i] = func(context.Context) error { return failure }
-			if !errors.As(err, &unsendable{}) {
-				break
-			}
+	var awaits []func(context.Context) error
+	for i := range min(len(outputs), inFlight) {
+		await, err := s.send(ctx, &outputs[i])
+		if err != nil {
+			await = func(context.Context) error { return err }
+		}
+		if awaits = append(awaits, await); err != nil && !errors.As(err, &unsendable{}) {
+			break
 		}
 		stalled.Reset(s.Timeout)
 	}
+	answers := make([]error, len(awaits))
 	for i, await := range awaits {
-		err := await(ctx)
-		if refusal, ok := errors.AsType[unsendable](err); ok {
-			outcome.Rejected = append(outcome.Rejected, connectors.Refusal{Index: i, Fault: refusal.Fault})
-		} else if err != nil {
-			return outcome, cmp.Or(context.Cause(ctx), err)
-		}
-		outcome.Done++
+		answers[i] = await(ctx)
 		stalled.Reset(s.Timeout)
+	}
+	if outcome, err = s.account(answers); err != nil {
+		err = cmp.Or(context.Cause(ctx), err)
+	}
+	return outcome, err
+}
+
+// account rejects a message on a forbidden topic only if the broker has taken another.
+// Keeping it then would hold up all later ones, and send those again at each try.
+func (s *sink) account(answers []error) (outcome connectors.Outcome, err error) {
+	if time.Since(s.forbidden) > forbiddenShown {
+		s.env.Health.Clear("forbidden")
+	}
+	anyTaken := slices.Contains(answers, nil)
+	for _, err := range answers {
+		if anyTaken && errors.Is(err, errForbidden) {
+			s.env.Health.Warn("forbidden", "%v, so its events are rejected; allow it, and use `gateway resend`", err)
+			s.forbidden, err = time.Now(), unsendable{connectors.Fault{Reason: "refused", Detail: err.Error()}}
+		}
+		if refusal, ok := errors.AsType[unsendable](err); ok {
+			outcome.Reject(refusal.Fault)
+		} else if err != nil {
+			return outcome, err
+		} else {
+			outcome.Done++
+		}
 	}
 	return outcome, nil
 }

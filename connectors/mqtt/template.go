@@ -45,10 +45,10 @@ func (t template) fill(output *connectors.Output) (string, error) {
 	for i := range t {
 		topic = append(topic, t[i].text...)
 		switch name, value := t[i].field.Name.String(), t[i].field.Get(&output.Event); {
-		case !value.Missing():
-			topic = appendLevel(topic, value.String())
 		case name == "pipeline":
 			topic = appendLevel(topic, output.Pipeline)
+		case !value.Missing():
+			topic = appendLevel(topic, value.String())
 		case name != "":
 			return "", fmt.Errorf("the topic needs the field %q, which the event does not have", name)
 		}

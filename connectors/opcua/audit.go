@@ -6,8 +6,6 @@ import (
 	"math"
 	"time"
 
-	"github.com/gopcua/opcua/ua"
-
 	"gateway/internal/event"
 )
 
@@ -27,13 +25,7 @@ func (s *subscription) checkQuiet(ctx context.Context) error {
 	if time.Since(s.audit.since) < s.audit.every {
 		return nil
 	}
-	var nodes []*node
-	var reads []*ua.ReadValueID
-	for _, n := range s.handles {
-		if n.id != nil {
-			nodes, reads = append(nodes, n), append(reads, attribute(n.id, ua.AttributeIDValue))
-		}
-	}
+	nodes, reads := s.readable()
 	results, err := s.session.read(ctx, reads)
 	var changed *node
 	for i, result := range results {

@@ -237,6 +237,10 @@ func (s *sink) write(ctx context.Context, e *event.Event) (written bool, faults 
 			written, targets[i].last = true, targets[i].slot.Get(e)
 		case slices.Contains(passing, status&codeBits):
 			err = errors.New(targets[i].fault("", describe(status)).Detail)
+		case isUnknown(status):
+			// It is sought again, since a new program in the PLC may have moved it.
+			targets[i].problem = errors.New(describe(status))
+			faults = append(faults, targets[i].fault("unwritable node", targets[i].problem))
 		default:
 			faults = append(faults, targets[i].fault("refused", describe(status)))
 		}

@@ -78,18 +78,18 @@ func (u unlessEmpty) Deliver(m connectors.Message) {
 
 type poller struct {
 	*table
-	// nodes are those that have an id, and reads what asks for them.
+	// nodes and reads are what readable returned last.
 	nodes []*node
 	reads []*ua.ReadValueID
 }
 
 func (p *poller) poll(ctx context.Context) (connectors.Message, error) {
-	found, err := p.findMore(ctx)
-	if err != nil {
+	sought := p.sought
+	if _, err := p.findMore(ctx); err != nil {
 		return connectors.Message{}, err
 	}
-	for _, n := range found {
-		p.nodes, p.reads = append(p.nodes, n), append(p.reads, attribute(n.id, ua.AttributeIDValue))
+	if !p.sought.Equal(sought) {
+		p.nodes, p.reads = p.readable()
 	}
 	results, err := p.session.read(ctx, p.reads)
 	if err != nil {

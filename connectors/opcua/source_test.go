@@ -199,3 +199,44 @@ func TestMistakenSettings(t *testing.T) {
 		expect(t, settings, err, want)
 	}
 }
+
+func TestANodeThatHasMovedIsFoundAgain(t *testing.T) {
+	t.Parallel()
+	plc := servers.StartOPCUA(t, servers.OPCUAOptions{Nodes: []servers.Node{variable("v", "Double", 1), variable("w", "Double", 2)}})
+	live := sourceAt(t, connectors.Env{}, plc.URL, "fields: {v: /v, w: /w}\nevery: 50ms").(*source)
+	session, err := live.server.connect(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer session.close()
+	gone := ua.NewStringNodeID(2, "gone")
+
+	p := poller{table: newTable(live, session)}
+	poll := func() string {
+		m, err := p.poll(t.Context())
+		return fmt.Sprint(err, " ", describeMessage(m))
+	}
+	poll()
+	p.all[0].id, p.reads[0].NodeID = gone, gone
+	expect(t, "once it has moved", poll(), "<nil> w=2 !unknown node…")
+	p.sought = time.Time{}
+	expect(t, "once it is sought", poll(), "<nil> v=1 w=2")
+
+	s, err := newSubscription(t.Context(), newTable(live, session))
+	if err != nil {
+		t.Fatal(err)
+	}
+	var events []string
+	err = connectortest.Run(t, liveFunc(s.run), func(m connectors.Message) bool {
+		switch events = append(events, describeMessage(m)); len(events) {
+		case 1:
+			s.all[0].update(&ua.DataValue{Status: ua.StatusBadNodeIDUnknown})
+			s.sought = time.Time{}
+		case 2:
+			plc.Set("ns=2;s=v", 3)
+			plc.Set("ns=2;s=v", 4)
+		}
+		return len(events) < 4
+	})
+	expect(t, "each change comes once", fmt.Sprint(err, events), "<nil> [v=1 w=2 v=1 w=2 v=3 w=2 v=4 w=2]")
+}

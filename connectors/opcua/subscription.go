@@ -110,6 +110,9 @@ func (s *subscription) watchMore(ctx context.Context) error {
 	if err != nil || s.sought.Equal(sought) {
 		return err
 	}
+	if err := s.unwatch(ctx, found); err != nil {
+		return err
+	}
 	if s.source.Deadband > 0 {
 		numbers, others, err := s.splitNumbers(ctx, found)
 		if err == nil {
@@ -134,6 +137,24 @@ func (s *subscription) watchMore(ctx context.Context) error {
 		}
 	}
 	return s.review()
+}
+
+// unwatch deletes what watches the nodes in their old places, which could otherwise report each change a second time.
+func (s *subscription) unwatch(ctx context.Context, nodes []*node) error {
+	var items []uint32
+	for _, n := range nodes {
+		if n.item != 0 {
+			items, n.item = append(items, n.item), 0
+		}
+	}
+	_, err := inParts(&s.session.perMonitor, items, func(part []uint32) ([]ua.StatusCode, error) {
+		response, err := call[*ua.DeleteMonitoredItemsResponse](ctx, s.session.channel, &ua.DeleteMonitoredItemsRequest{SubscriptionID: s.id, MonitoredItemIDs: part})
+		if err != nil {
+			return nil, err
+		}
+		return response.Results, nil
+	})
+	return err
 }
 
 // splitNumbers tells the nodes to which a deadband applies from the others. Not every server checks that.
@@ -175,6 +196,8 @@ func (s *subscription) watch(ctx context.Context, nodes []*node, filter *ua.Exte
 		if nodes[i].status, nodes[i].fault = ua.StatusBadWaitingForInitialData, nil; isBad(result.StatusCode) {
 			nodes[i].update(&ua.DataValue{Status: result.StatusCode})
 			refused = append(refused, nodes[i])
+		} else {
+			nodes[i].item = result.MonitoredItemID
 		}
 	}
 	return refused, err

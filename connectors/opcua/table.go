@@ -21,11 +21,11 @@ type node struct {
 	name               nodeName
 	// id is nil until the node is found.
 	id *ua.NodeID
-	// handle is its number in a subscription.
-	handle uint32
-	value  event.Value
-	status ua.StatusCode
-	stamp  int64
+	// handle is its number in a subscription, and item the server's while that watches it.
+	handle, item uint32
+	value        event.Value
+	status       ua.StatusCode
+	stamp        int64
 	// fault is why the value is missing. A subscription counts it only once, and then it is told.
 	fault *connectors.Fault
 	told  bool
@@ -85,7 +85,7 @@ func newTable(s *source, session *session) *table {
 	return t
 }
 
-// findMore returns the nodes that have got their id now.
+// findMore seeks the nodes that are unknown, also those that have become so with a new program in the PLC. It returns those that have an id now.
 func (t *table) findMore(ctx context.Context) (found []*node, err error) {
 	if time.Since(t.sought) < findEvery {
 		return nil, nil
@@ -93,7 +93,7 @@ func (t *table) findMore(ctx context.Context) (found []*node, err error) {
 	t.sought = time.Now()
 	finder := t.session.finder()
 	for i := range t.all {
-		if n := &t.all[i]; n.id == nil {
+		if n := &t.all[i]; n.id == nil || isUnknown(n.status) {
 			if n.id, err = finder.find(ctx, n.name); err == nil {
 				found = append(found, n)
 			} else {
@@ -103,6 +103,16 @@ func (t *table) findMore(ctx context.Context) (found []*node, err error) {
 		}
 	}
 	return found, finder.failure
+}
+
+// readable returns the nodes that have an id, and what asks for their values.
+func (t *table) readable() (nodes []*node, reads []*ua.ReadValueID) {
+	for i := range t.all {
+		if n := &t.all[i]; n.id != nil {
+			nodes, reads = append(nodes, n), append(reads, attribute(n.id, ua.AttributeIDValue))
+		}
+	}
+	return nodes, reads
 }
 
 // review warns of unknown nodes, and fails if there are no others.

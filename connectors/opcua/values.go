@@ -68,10 +68,7 @@ func convert(native any) (event.Value, *connectors.Fault) {
 	case float64:
 		return number(v)
 	case float32:
-		// The shortest decimal, so that a PLC's 0.1 does not become 0.10000000149.
-		var digits [32]byte
-		widened, _ := strconv.ParseFloat(string(strconv.AppendFloat(digits[:0], float64(v), 'g', -1, 32)), 64)
-		return number(widened)
+		return number(connectors.Widen(v))
 	case bool:
 		return event.Bool(v), nil
 	case string:

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"gateway/connectors"
 	"gateway/internal/event"
 	"gateway/internal/spec"
 )
@@ -193,14 +194,11 @@ func (d *Decoder) scaled(number float64) event.Value {
 	return event.Float((number*d.factor + d.offset) / d.divisor)
 }
 
-// decodeFloat widens a float32 by way of its shortest decimal, so that 0.1 stays 0.1.
 func decodeFloat(raw uint64, width int) float64 {
 	if width == 64 {
 		return math.Float64frombits(raw)
 	}
-	var digits [32]byte
-	number, _ := strconv.ParseFloat(string(strconv.AppendFloat(digits[:0], float64(math.Float32frombits(uint32(raw))), 'e', -1, 32)), 64)
-	return number
+	return connectors.Widen(math.Float32frombits(uint32(raw)))
 }
 
 func (d *Decoder) decodeText(data []byte) event.Value {

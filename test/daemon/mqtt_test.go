@@ -268,9 +268,29 @@ func TestSinkTopicsKeepValuesAsText(t *testing.T) {
 	results := broker.Subscribe("#")
 	g := servers.StartGateway(t, relayBetween(source.URL, "topics: [in]", broker.URL, `topic: "{machine}/{pipeline}"`))
 	awaitSubscribed(t, source, "in", 1)
-	source.Publish("in", `{"machine":"$a/+/#\u0000"}`, `{"v":1}`, `{"machine":"`+strings.Repeat("m", 2000)+`"}`, `{"machine":"Ofen ü"}`)
+	source.Publish("in", `{"machine":"$a/+/#\u0000"}`, `{"v":1}`, `{"machine":"`+strings.Repeat("m", 2000)+`"}`, `{"machine":"Ofen ü","pipeline":"oil"}`)
 	messages := results.Await(2)
 	expect(t, "topics", []string{messages[0].Topic, messages[1].Topic}, "[%24a%2F%2B%2F%23%00/all Ofen ü/all]")
 	status := g.Await(func(s engine.Status) error { return atLeast("delivered", s.Sinks[0].Counts["delivered"], 2) })
 	expect(t, "counts", status.Sinks[0].Counts, "map[delivered:2 queued:4 rejected: no topic:1 rejected: too large:1]")
+}
+
+func TestAMessageThatTheBrokerRefusesHoldsUpNoOther(t *testing.T) {
+	t.Parallel()
+	rules := filepath.Join(t.TempDir(), "rules")
+	if err := os.WriteFile(rules, []byte("topic readwrite out/open\ntopic read out/#\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	broker := servers.StartMosquitto(t, "acl_file "+rules, "message_size_limit 400")
+	g := servers.NewGateway(t, anyPort+fmt.Sprintf(`
+sources: {in: {type: file, path: in.csv}}
+pipelines: {all: {from: in, to: out}}
+sinks: {out: {type: mqtt, url: %q, topic: "out/{machine}"}}`, broker.URL))
+	g.WriteFile("in.csv", "machine,note\nclosed,a\nopen,"+strings.Repeat("b", 400)+"\nopen,c\n")
+	g.Start()
+	status := g.Await(func(s engine.Status) error { return atLeast("delivered", s.Sinks[0].Counts["delivered"], 1) })
+	expect(t, "counts", status.Sinks[0].Counts, "map[delivered:1 queued:3 rejected: refused:1 rejected: too large:1]")
+	if warnings := fmt.Sprint(status.Warnings); !strings.Contains(warnings, "forbid publishing on out/closed") {
+		t.Errorf("the warnings are %s", warnings)
+	}
 }

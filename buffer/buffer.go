@@ -104,6 +104,9 @@ type Batch struct {
 	Data  []byte
 	// Replaces says that the stream's earlier items are no longer needed.
 	Replaces bool
+
+	// record stands for Data in a large batch, and lies in outside.
+	record, outside []byte
 }
 
 // Position is how far a stream has been dealt with.
@@ -131,6 +134,9 @@ func (b *Buffer) Commit(batches map[string]Batch, positions map[string]Position)
 	}
 	b.rotate, b.newestSize, b.highest = false, size, number
 	b.publish(next, db, size)
+	for _, batch := range batches {
+		release(batch.outside)
+	}
 	return nil
 }
 

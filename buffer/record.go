@@ -49,14 +49,24 @@ func (p *packer) pack(before, after index, batches map[string]Batch) []record {
 	p.records = slices.Grow(p.records[:0], len(batches)+1)
 	p.add(indexKey, after.save)
 	for name, batch := range batches {
-		p.add(streamPrefix+name, func(w *codec.Writer) {
-			w.Uint(before.streams[name].end)
-			w.Uint(uint64(batch.Items))
-			w.Data = slices.Grow(w.Data, s2.MaxEncodedLen(len(batch.Data))+crc32.Size)
-			w.Data = w.Data[:len(w.Data)+len(s2.Encode(w.Data[len(w.Data):cap(w.Data)], batch.Data))]
-		})
+		if batch.record == nil {
+			p.add(streamPrefix+name, func(w *codec.Writer) { batch.pack(w, before.streams[name].end) })
+		}
 	}
-	return p.records
+	records := slices.Clip(p.records) // so that the packer never reuses a large batch's memory
+	for name, batch := range batches {
+		if batch.record != nil {
+			records = append(records, record{[]byte(streamPrefix + name), batch.record})
+		}
+	}
+	return records
+}
+
+func (batch Batch) pack(w *codec.Writer, first uint64) {
+	w.Uint(first)
+	w.Uint(uint64(batch.Items))
+	w.Data = slices.Grow(w.Data, s2.MaxEncodedLen(len(batch.Data))+crc32.Size)
+	w.Data = w.Data[:len(w.Data)+len(s2.Encode(w.Data[len(w.Data):cap(w.Data)], batch.Data))]
 }
 
 func (p *packer) add(key string, write func(*codec.Writer)) {

@@ -99,7 +99,7 @@ func (a *alarm) take(k *spellKey, e *event.Event) {
 // Alarms yields the keys whose alarm is on.
 func (a *alarm) Alarms(yield func(processing.Alarm) bool) {
 	for k := range a.keys.All() {
-		if k.State.met && !yield(processing.Alarm{Name: a.as.Name, Key: k.Fields, Since: k.State.since}) {
+		if k.State.met && !yield(processing.Alarm{Name: a.as.Name, Key: a.keys.Fields(k), Since: k.State.since}) {
 			return
 		}
 	}

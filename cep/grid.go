@@ -70,7 +70,7 @@ func (t *timeOfDay) UnmarshalText(text []byte) error {
 			return nil
 		}
 	}
-	return errors.New(`write a time of day like "06:00" or "22:30"`)
+	return errors.New("write a time of day like 06:00 or 22:30")
 }
 
 // grid numbers a step's time windows. Neither their starts nor their ends ever go back.

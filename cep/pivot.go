@@ -119,7 +119,7 @@ func (p *pivot) Event(e *event.Event) {
 		p.env.Reject("too many signals", fmt.Sprintf("the key has its limit of %d signals; list those you need under `signals`", maxSignals), e)
 		return
 	}
-	out := p.begin(e.Time, k.Fields)
+	out := p.begin(e.Time, p.keys.Fields(k))
 	out.Source, out.AtEnd = e.Source, e.AtEnd
 	for _, s := range k.State {
 		if fresh := p.maxAge == 0 || e.Time-s.time <= p.maxAge; fresh && (s.source == e.Source || !p.env.Down(s.source)) {

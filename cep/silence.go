@@ -69,7 +69,7 @@ func (s *silence) Tick() {
 			break
 		}
 		s.keys.Delete(k)
-		s.begin(k.State.time+int64(s.length), k.Fields)
+		s.begin(k.State.time+int64(s.length), s.keys.Fields(k))
 		s.send()
 	}
 }

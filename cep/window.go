@@ -33,6 +33,7 @@ type windowSettings struct {
 	While   spec.Expr           `setting:"while" doc:"Keeps a cycle open for as long as this holds. A missing value ends none."`
 	Changes spec.Expr           `setting:"changes" doc:"Starts a new batch when this field or expression changes."`
 	Max     time.Duration       `setting:"max" doc:"Cuts a session, cycle or batch that lasts this long."`
+	MaxAge  time.Duration       `setting:"max_age" doc:"After a pause this long, a session, cycle or batch starts without the values that its key last sent. By default they hold for ever."`
 	Wait    *time.Duration      `setting:"wait" min:"0" doc:"How far out of order events may be, and so how long a result waits: 5s by default. Not for count windows."`
 	Select  spec.Map[spec.Expr] `setting:"select,required" doc:"The fields of a result, as expressions over aggregates."`
 	processing.By
@@ -73,6 +74,8 @@ func (s *windowSettings) check() error {
 		return spec.Errorf("every", "every goes with size or events")
 	case s.Max > 0 && !s.isSession():
 		return spec.Errorf("max", "max goes with gap, while or changes")
+	case s.MaxAge > 0 && !s.isSession():
+		return spec.Errorf("max_age", "max_age goes with gap, while or changes")
 	case s.Stamp != "end" && s.Size == nil && len(s.Starts) == 0:
 		return spec.Errorf("stamp", "stamp goes with size or starts; other windows carry their last event's time")
 	case s.Events > 0 && s.Wait != nil:
@@ -84,7 +87,7 @@ func (s *windowSettings) check() error {
 			return err
 		}
 	}
-	return errors.Join(notTooLong("wait", s.wait()), notTooLong("gap", s.Gap), notTooLong("max", s.Max))
+	return errors.Join(notTooLong("wait", s.wait()), notTooLong("gap", s.Gap), notTooLong("max", s.Max), notTooLong("max_age", s.MaxAge))
 }
 
 func checkGrid(size, every *period) error {

@@ -58,7 +58,7 @@ func (w *countWindows) Event(e *event.Event) {
 	if w.add(s, row); s.added%w.every != 0 || s.added < w.length {
 		return
 	}
-	out := w.results.begin(e.Time, k.Fields)
+	out := w.results.begin(e.Time, w.keys.Fields(k))
 	out.AtEnd, out.Source = e.AtEnd, e.Source
 	if w.write(s, out); s.slider == nil {
 		w.plan.Reset(&s.fold)

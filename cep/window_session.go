@@ -16,10 +16,11 @@ import (
 type sessions struct {
 	*results
 	timeline.Instant
-	gap, max       int64
-	while, changes expr.Eval
-	outside        *ledger.Counter
-	pool           timeline.Pool
+	keys             *processing.Keyed[timeline.Track[session]]
+	gap, max, maxAge int64
+	while, changes   expr.Eval
+	outside          *ledger.Counter
+	pool             timeline.Pool
 }
 
 type sessionKey = timeline.Key[session]
@@ -31,7 +32,8 @@ type session struct {
 	holds bool
 	batch event.Value
 
-	open        bool
+	open bool
+	// last is the time of the latest event, even if that was outside a cycle.
 	first, last int64
 	fold        aggregate.Fold
 	// standing brings values that are sent on change from one window into the next.
@@ -39,7 +41,7 @@ type session struct {
 }
 
 func newSessions(s *windowSettings, results *results) (processing.Step, error) {
-	w := &sessions{results: results, gap: int64(s.Gap), max: int64(s.Max), outside: results.env.Dropped("outside a cycle")}
+	w := &sessions{results: results, gap: int64(s.Gap), max: int64(s.Max), maxAge: int64(s.MaxAge), outside: results.env.Dropped("outside a cycle")}
 	var whileErr, changesErr error
 	if s.While != "" {
 		w.while, whileErr = w.env.CompileLasting("while", s.While)
@@ -48,10 +50,17 @@ func newSessions(s *windowSettings, results *results) (processing.Step, error) {
 		w.changes, changesErr = w.env.CompileLasting("changes", s.Changes)
 	}
 	line := timeline.New(w.env, w, timeline.Options[session]{By: s.By.By, Wait: s.wait(), Disorder: s.Gap, Cure: waitCure, Writes: w.plan.Writes})
-	if w.plan.Weighs() {
-		line.Keys().Linger = 0 // an idle key's values still stand
+	if w.keys = line.Keys(); s.MaxAge > 0 {
+		w.keys.Grace = s.MaxAge + s.wait()
+	} else if w.plan.Weighs() || w.changes != nil || w.while != nil && s.Max > 0 {
+		line.Carries, w.keys.Cure = carries, "set `max_age` if keys don't come back, as each keeps the values that it last sent"
 	}
 	return line, errors.Join(whileErr, changesErr)
+}
+
+func carries(k *sessionKey) bool {
+	s := &k.State.Data
+	return s.holds || !s.batch.Missing() || s.standing.Any()
 }
 
 // Accept implements timeline.Handler.
@@ -125,6 +134,9 @@ func (w *sessions) expire(k *sessionKey, now int64) {
 
 func (w *sessions) take(k *sessionKey, e *event.Event) {
 	s := &k.State.Data
+	if !s.open && w.maxAge > 0 && e.Time-s.last > w.maxAge {
+		s.holds, s.batch, s.standing = false, event.Value{}, nil
+	}
 	row := w.plan.Read(e, e.Time)
 	w.plan.Stand(&s.standing, row)
 	if !w.needsNoOrder() {
@@ -144,6 +156,7 @@ func (w *sessions) take(k *sessionKey, e *event.Event) {
 		}
 		if !s.holds {
 			w.close(k, e.Time)
+			s.last = e.Time
 			w.outside.N++
 			return
 		}
@@ -161,7 +174,8 @@ func (w *sessions) close(k *sessionKey, until int64) {
 	if !s.open {
 		return
 	}
-	w.plan.Write(&s.fold, aggregate.Bounds{Start: s.first, End: s.last, From: s.first, Until: until}, w.begin(s.last, k.Fields))
+	w.plan.Write(&s.fold, aggregate.Bounds{Start: s.first, End: s.last, From: s.first, Until: until}, w.begin(s.last, w.keys.Fields(k)))
+	w.plan.Recycle(s.fold)
 	s.open, s.fold = false, aggregate.Fold{}
 	w.send()
 }
@@ -191,9 +205,9 @@ func (w *sessions) SaveKey(k *sessionKey, out *codec.Writer, events *event.Encod
 	out.Bool(s.holds)
 	s.batch.Save(out)
 	s.standing.Save(out)
+	out.Int(s.last)
 	if out.Bool(s.open); s.open {
-		out.Int(s.first)
-		out.Int(s.last)
+		out.Int(s.last - s.first)
 		s.fold.Save(out)
 	}
 }
@@ -203,8 +217,8 @@ func (w *sessions) LoadKey(k *sessionKey, r *codec.Reader, events *event.Decoder
 	s := &k.State.Data
 	s.queue.Load(r, events)
 	s.holds, s.batch, s.standing = r.Bool(), event.LoadValue(r), w.plan.LoadStanding(r)
-	if s.open = r.Bool(); s.open {
-		s.first, s.last, s.fold = r.Int(), r.Int(), w.plan.NewFold()
+	if s.last, s.open = r.Int(), r.Bool(); s.open {
+		s.first, s.fold = s.last-r.Int(), w.plan.NewFold()
 		s.fold.Load(r)
 	}
 }

@@ -6,7 +6,6 @@ import (
 
 	"gateway/cep/aggregate"
 	"gateway/cep/timeline"
-	"gateway/internal/codec"
 	"gateway/internal/event"
 	"gateway/internal/ledger"
 	"gateway/processing"
@@ -28,20 +27,24 @@ type timeWindows struct {
 	slides  bool
 	between *ledger.Counter
 	pool    timeline.Pool
-	// located is the pane of the last event of any key, and lastClosed the last answer of closedAt.
-	located    place
+	packer  packer
+	keys    *processing.Keyed[timeline.Track[keyWindows]]
+	// located are the last two panes looked for by any key, and lastClosed the last answer of closedAt.
+	located    [2]place
 	lastClosed struct{ from, until, window int64 }
 }
 
 // place is a pane's span, and the first and last window that it lies in.
 type place struct{ from, until, first, last int64 }
 
+func (p place) has(at int64) bool { return p.from <= at && at < p.until }
+
 type pane struct {
 	place
 	aggregate.Fold
 }
 
-type timeKey = timeline.Key[openWindows]
+type timeKey = timeline.Key[keyWindows]
 
 type openWindows struct {
 	// panes are those whose first window is still open, in order.
@@ -74,18 +77,23 @@ func newTimeWindows(s *windowSettings, results *results) processing.Step {
 		w.grid = newGrid(*s.Size, every, w.env.Zone)
 		w.slides = w.slides || s.Size.String() != every.String()
 	}
-	return timeline.New(w.env, w, timeline.Options[openWindows]{
+	line := timeline.New(w.env, w, timeline.Options[keyWindows]{
 		By: s.By.By, Wait: s.wait(), OnGrid: true, Cure: waitCure, Writes: w.plan.Writes, Missed: w.missed,
 	})
+	w.keys = line.Keys()
+	return line
 }
 
 func (w *timeWindows) locate(at int64) place {
-	if at < w.located.from || at >= w.located.until {
-		g := w.grid
-		first, last := g.first(at), g.last(at)
-		w.located = place{max(g.end(first-1), g.start(last)), min(g.end(first), g.start(last+1)), first, last}
+	for _, known := range w.located {
+		if known.has(at) {
+			return known
+		}
 	}
-	return w.located
+	g := w.grid
+	first, last := g.first(at), g.last(at)
+	w.located = [2]place{{max(g.end(first-1), g.start(last)), min(g.end(first), g.start(last+1)), first, last}, w.located[0]}
+	return w.located[0]
 }
 
 func (w *timeWindows) slider(s *openWindows) *slid {
@@ -97,9 +105,10 @@ func (w *timeWindows) slider(s *openWindows) *slid {
 
 // Accept implements timeline.Handler.
 func (w *timeWindows) Accept(k *timeKey, e *event.Event, at int64) {
-	s := &k.State.Data
+	s := w.unpack(k)
 	if !w.plan.Weighs() {
 		w.add(s, e, at)
+		w.pack(k)
 		return
 	}
 	// An event too late to be sorted in still counts for its window.
@@ -109,7 +118,10 @@ func (w *timeWindows) Accept(k *timeKey, e *event.Event, at int64) {
 
 // missed lets a late value hold from now on, or a machine that stopped during an outage would run for ever.
 func (w *timeWindows) missed(k *timeKey, e *event.Event, at int64) {
-	if slid := k.State.Data.slid; w.plan.Weighs() && slid != nil && slid.running() && at >= slid.sorted && slid.Len() == 0 {
+	if !w.plan.Weighs() {
+		return
+	}
+	if slid := w.unpack(k).slid; slid.running() && at >= slid.sorted && slid.Len() == 0 {
 		slid.sorted = at
 		slid.Carry(w.plan.Read(e, at))
 	}
@@ -117,7 +129,7 @@ func (w *timeWindows) missed(k *timeKey, e *event.Event, at int64) {
 
 func (w *timeWindows) add(s *openWindows, e *event.Event, at int64) {
 	i := len(s.panes) - 1
-	if i < 0 || at < s.panes[i].from || at >= s.panes[i].until {
+	if i < 0 || !s.panes[i].has(at) {
 		place, found := w.locate(at), false
 		if place.last < place.first && !w.plan.Weighs() {
 			w.between.N++
@@ -156,7 +168,10 @@ func (w *timeWindows) findDue(s *openWindows) {
 
 // Due implements timeline.Handler.
 func (w *timeWindows) Due(k *timeKey) int64 {
-	s, due := &k.State.Data, int64(timeline.Never)
+	s, due := k.State.Data.open, int64(timeline.Never)
+	if s == nil {
+		return k.State.Data.packedDue()
+	}
 	if _, ok := s.next(); ok {
 		due = s.due
 	}
@@ -176,22 +191,20 @@ func (w *timeWindows) sortIn(s *openWindows, mark int64) {
 
 // Advance implements timeline.Handler.
 func (w *timeWindows) Advance(k *timeKey, mark int64) {
-	s := &k.State.Data
+	s := w.unpack(k)
 	w.sortIn(s, mark)
 	for window, ok := s.next(); ok && s.due <= mark; window, ok = s.next() {
 		w.close(k, window, mark, timeline.Never)
 	}
-	if len(s.panes) == 0 {
-		s.panes = nil
-	}
 	if s.slid != nil && !s.slid.running() && s.slid.queue.Len() == 0 {
 		s.slid = nil
 	}
+	w.pack(k)
 }
 
 // Flush implements timeline.Handler. The last value holds for no time.
 func (w *timeWindows) Flush(k *timeKey) {
-	s := &k.State.Data
+	s := w.unpack(k)
 	w.sortIn(s, timeline.Never)
 	until := int64(timeline.Never)
 	if w.plan.Weighs() && s.slid != nil {
@@ -201,16 +214,19 @@ func (w *timeWindows) Flush(k *timeKey) {
 		window, _ := s.next()
 		w.close(k, window, timeline.Never, until)
 	}
-	*s = openWindows{}
+	s.slid = nil
+	w.pack(k)
 }
 
 // close emits a window, in which no value holds beyond until.
 func (w *timeWindows) close(k *timeKey, window, mark, until int64) {
-	s, start, end := &k.State.Data, w.grid.start(window), k.State.Data.due
+	s := k.State.Data.open
+	start, end := w.grid.start(window), s.due
 	bounds := aggregate.Bounds{Start: start, End: end, From: start, Until: min(end, until)}
 	defer w.findDue(s)
 	if !w.slides {
 		w.plan.Write(&s.panes[0].Fold, bounds, w.beginAt(k, bounds))
+		w.plan.Recycle(s.panes[0].Fold)
 		s.dropPane()
 		w.emit(k, end)
 		return
@@ -238,8 +254,7 @@ func (w *timeWindows) close(k *timeKey, window, mark, until int64) {
 
 // dropPane takes out the oldest pane. A few are moved up, to keep their room; a slow feeder can leave very many.
 func (s *openWindows) dropPane() {
-	const few = 8
-	if len(s.panes) <= few {
+	if len(s.panes) <= fewPanes {
 		s.panes = slices.Delete(s.panes, 0, 1)
 	} else {
 		s.panes[0], s.panes = pane{}, s.panes[1:]
@@ -255,7 +270,7 @@ func (s *slid) dropBefore(window int64) {
 
 // resumeAt returns the window from which to go on, past the empty ones that only a clock being set has made.
 func (w *timeWindows) resumeAt(k *timeKey, window, mark int64) int64 {
-	s := &k.State.Data
+	s := k.State.Data.open
 	if len(s.panes) > 0 {
 		mark = min(mark, s.panes[0].from)
 	}
@@ -272,9 +287,9 @@ func (w *timeWindows) resumeAt(k *timeKey, window, mark int64) int64 {
 func (w *timeWindows) beginAt(k *timeKey, bounds aggregate.Bounds) *event.Event {
 	nudge := k.State.Nudge(bounds.End)
 	if w.atStart {
-		return w.begin(bounds.Start+nudge, k.Fields)
+		return w.begin(bounds.Start+nudge, w.keys.Fields(k))
 	}
-	out := w.begin(bounds.End-nudge, k.Fields)
+	out := w.begin(bounds.End-nudge, w.keys.Fields(k))
 	out.AtEnd = true
 	return out
 }
@@ -311,13 +326,19 @@ func (w *timeWindows) Earliest(at int64) int64 {
 
 // Holds implements timeline.Handler. Whatever is held lies after the mark.
 func (w *timeWindows) Holds(k *timeKey) (earliest int64, holds bool) {
-	s := &k.State.Data
+	s := k.State.Data.open
+	if s == nil {
+		return timeline.Never, k.State.Data.packed != nil
+	}
 	return timeline.Never, len(s.panes) > 0 || s.slid != nil && s.slid.Len()+s.slid.queue.Len() > 0
 }
 
 // Count implements timeline.Handler.
 func (w *timeWindows) Count(k *timeKey) (items, events int) {
-	s := &k.State.Data
+	s := k.State.Data.open
+	if s == nil {
+		return k.State.Data.packedPanes(), 0
+	}
 	for i := range s.panes {
 		items += 1 + s.panes[i].Items()
 	}
@@ -331,42 +352,4 @@ func (w *timeWindows) Count(k *timeKey) (items, events int) {
 func (w *timeWindows) Extent(at int64) (from, until int64) {
 	place := w.locate(at)
 	return min(place.from, w.grid.start(place.first)), max(place.until, w.grid.end(place.last))
-}
-
-// SaveKey implements timeline.Handler.
-func (w *timeWindows) SaveKey(k *timeKey, out *codec.Writer, events *event.Encoder) {
-	s := &k.State.Data
-	out.Len(len(s.panes))
-	for i := range s.panes {
-		out.Int(s.panes[i].from)
-		s.panes[i].Save(out)
-	}
-	if out.Bool(s.slid != nil); s.slid != nil {
-		s.slid.Save(out)
-		out.Int(s.slid.next)
-		out.Int(s.slid.sorted)
-		for _, last := range s.slid.lasts {
-			out.Int(last - s.slid.next)
-		}
-		s.slid.queue.Save(out, events)
-	}
-}
-
-// LoadKey implements timeline.Handler.
-func (w *timeWindows) LoadKey(k *timeKey, r *codec.Reader, events *event.Decoder) {
-	s := &k.State.Data
-	for i := range r.Len() {
-		s.panes = append(s.panes, pane{w.locate(r.Int()), w.plan.NewFold()})
-		s.panes[i].Load(r)
-	}
-	if r.Bool() {
-		slid := w.slider(s)
-		slid.Load(r)
-		slid.next, slid.sorted = r.Int(), r.Int()
-		for range slid.Len() {
-			slid.lasts = append(slid.lasts, slid.next+r.Int())
-		}
-		slid.queue.Load(r, events)
-	}
-	w.findDue(s)
 }

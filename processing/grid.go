@@ -188,7 +188,8 @@ func (g *grid) emit(key *seriesKey, until int64) {
 	sent := 0
 	for ; s.next <= min(until, s.newest); s.next += g.every {
 		g.out.Reset(s.next)
-		g.out.Fields = append(g.out.Fields, key.Fields...)
+		g.out.Fields = append(g.out.Fields, g.keys.Fields(key)...)
+		bare := len(g.out.Fields)
 		if sent < len(s.rows) {
 			g.out.Fields = append(g.out.Fields, s.rows[sent]...)
 			if len(g.spare) < usualGapSteps {
@@ -201,7 +202,7 @@ func (g *grid) emit(key *seriesKey, until int64) {
 				g.out.Fields = append(g.out.Fields, event.Field{Name: track.name, Value: last.value, Tag: last.tag})
 			}
 		}
-		if len(g.out.Fields) > len(key.Fields) {
+		if len(g.out.Fields) > bare {
 			g.made.N++
 			g.env.Next.Event(&g.out)
 		}
@@ -213,7 +214,7 @@ func (g *grid) emit(key *seriesKey, until int64) {
 func (g *grid) promise(key *seriesKey) {
 	if s := &key.State.state; g.followed {
 		// One reading alone may have a wild time.
-		g.env.Next.Progress(Progress{Step: g.env.ID, Feeder: key.ID, Key: key.Fields, Until: s.next, Idle: !s.awaited, Unsure: s.interval == 0})
+		g.env.Next.Progress(Progress{Step: g.env.ID, Feeder: key.ID, Key: g.keys.Fields(key), Until: s.next, Idle: !s.awaited, Unsure: s.interval == 0})
 	}
 }
 

@@ -2,10 +2,8 @@ package processing
 
 import (
 	"cmp"
-	"encoding/binary"
 	"fmt"
 	"iter"
-	"strings"
 	"time"
 
 	"gateway/internal/codec"
@@ -17,73 +15,13 @@ type By struct {
 	By []string `setting:"by" doc:"One field or a list of them. Each combination of their values is a key with its own state."`
 }
 
-// Keyer finds the key of an event. Values count by their spelling, as tags do, so 7 and "7" are one key.
-type Keyer struct {
-	slots []event.Slot
-	id    []byte
-}
-
-// NewKeyer resolves the fields of a key.
-func NewKeyer(by []string) *Keyer {
-	k := &Keyer{}
-	for _, name := range by {
-		k.slots = append(k.slots, event.NewSlot(name))
-	}
-	return k
-}
-
-// ID spells the key of e. The bytes are valid until the next call.
-func (k *Keyer) ID(e *event.Event) []byte {
-	k.id = k.id[:0]
-	for i := range k.slots {
-		value, start := k.slots[i].Get(e), len(k.id)
-		k.id = value.AppendText(k.id)
-		// The length keeps neighbours apart, and the last byte a missing value from an empty text.
-		k.id = binary.AppendUvarint(k.id, uint64(len(k.id)-start))
-		k.id = append(k.id, min(byte(value.Kind()), 1))
-	}
-	return k.id
-}
-
-// Tag marks the key's fields in e as tags.
-func (k *Keyer) Tag(e *event.Event) {
-	for i := range k.slots {
-		if field := k.slots[i].Find(e); field != nil {
-			field.Tag = true
-		}
-	}
-}
-
-// IDOf is ID for the fields of another step's key. It reports whether they include all of this key's.
-func (k *Keyer) IDOf(fields []event.Field) (id []byte, complete bool) {
-	e := event.Event{Fields: fields}
-	for i := range k.slots {
-		if k.slots[i].Find(&e) == nil {
-			return nil, false
-		}
-	}
-	return k.ID(&e), true
-}
-
-// Pick returns copies of those fields that belong to the key.
-func (k *Keyer) Pick(fields []event.Field) []event.Field {
-	e, picked := event.Event{Fields: fields}, make([]event.Field, 0, len(k.slots))
-	for i := range k.slots {
-		if field := k.slots[i].Find(&e); field != nil {
-			picked = append(picked, *field)
-		}
-	}
-	return picked
-}
-
 // Key is one key of a step, with its state.
 type Key[T any] struct {
 	// ID is the key's spelling by Keyer.
-	ID string
-	// Fields are the `by` fields that the key has, as they first arrived.
-	Fields []event.Field
-	State  T
+	ID    string
+	State T
 
+	form           *keyForm
 	earlier, later *Key[T]
 	// idleSince is by Clock.Live, or notIdle.
 	idleSince time.Duration
@@ -102,6 +40,8 @@ type Keyed[T any] struct {
 	Linger time.Duration
 	// Forget, if set, is told of each idle key that is forgotten.
 	Forget func(*Key[T])
+	// Cure says how to get by with fewer keys.
+	Cure string
 	// Reject takes the events that find no room. It is Env.Reject, unless they come from a Side.
 	Reject func(reason, detail string, e *event.Event)
 
@@ -118,7 +58,7 @@ func NewKeyed[T any](env *Env, by []string) *Keyed[T] {
 	for _, name := range by {
 		env.Need(name)
 	}
-	return &Keyed[T]{Keyer: NewKeyer(by), Reject: env.Reject, env: env, keys: map[string]*Key[T]{}}
+	return &Keyed[T]{Keyer: NewKeyer(by), Cure: "choose `by` fields with fewer values", Reject: env.Reject, env: env, keys: map[string]*Key[T]{}}
 }
 
 // Find returns the key of e, or nil if it is not held.
@@ -132,6 +72,9 @@ func (k *Keyed[T]) Find(e *event.Event) *Key[T] {
 // Lookup returns a key by its ID, or nil.
 func (k *Keyed[T]) Lookup(id string) *Key[T] { return k.keys[id] }
 
+// Fields returns the `by` fields that a key has, as they first arrived. They are valid until the next call.
+func (k *Keyed[T]) Fields(key *Key[T]) []event.Field { return k.fieldsOf(key.ID, *key.form) }
+
 // Of returns the key of e, no longer idle, adding it with a zero state if it is
 // new. Past the limit of keys it rejects the event and returns nil.
 func (k *Keyed[T]) Of(e *event.Event) (key *Key[T], isNew bool) {
@@ -142,7 +85,7 @@ func (k *Keyed[T]) Of(e *event.Event) (key *Key[T], isNew bool) {
 		return key, false
 	}
 	if k.Expire(); len(k.keys) >= k.env.MaxKeys && !k.forgetOldest(k.Grace) {
-		detail := fmt.Sprintf("the step holds its limit of %d keys; choose `by` fields with fewer values, or raise limits.keys", k.env.MaxKeys)
+		detail := fmt.Sprintf("the step holds its limit of %d keys; %s, or raise limits.keys", k.env.MaxKeys, k.Cure)
 		if k.refused = k.env.Clock.Live; !k.full {
 			k.full = true
 			k.env.Health.Warn("too many keys", "events with new keys are set aside: %s", detail)
@@ -154,14 +97,7 @@ func (k *Keyed[T]) Of(e *event.Event) (key *Key[T], isNew bool) {
 }
 
 func (k *Keyed[T]) add(e *event.Event) *Key[T] {
-	key := &Key[T]{ID: string(k.ID(e)), Fields: k.Pick(e.Fields), idleSince: notIdle}
-	for i, field := range key.Fields {
-		// The ID has each text already, and keeps no message alive.
-		if text := field.Value.Text(); text != "" {
-			start := strings.Index(key.ID, text)
-			key.Fields[i].Value = event.Text(key.ID[start : start+len(text)])
-		}
-	}
+	key := &Key[T]{ID: string(k.ID(e)), form: k.formOf(e), idleSince: notIdle}
 	k.keys[key.ID] = key
 	k.busy.push(key)
 	return key
@@ -255,7 +191,7 @@ func (k *Keyed[T]) Save(w *codec.Writer, save func(*Key[T])) {
 	var encoder event.Encoder
 	w.Len(len(k.keys))
 	for key := range k.All() {
-		encoder.Encode(w, &event.Event{Fields: key.Fields})
+		encoder.Encode(w, &event.Event{Fields: k.Fields(key)})
 		if w.Bool(key.idle()); key.idle() {
 			w.Int(int64(key.idleSince))
 		}

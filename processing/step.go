@@ -137,7 +137,8 @@ type Alarming interface {
 // Alarm is an alarm that is on for one key.
 type Alarm struct {
 	Name event.Name
-	Key  []event.Field
+	// Key is valid only until the next alarm is yielded.
+	Key []event.Field
 	// Since is the event time at which its condition began to hold, or 0 if a restart has forgotten that.
 	Since int64
 }

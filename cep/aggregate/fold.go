@@ -25,7 +25,28 @@ type Fold struct {
 }
 
 // NewFold starts with no rows.
-func (p *Plan) NewFold() Fold { return Fold{p.newStates(1), p.newStores()} }
+func (p *Plan) NewFold() Fold {
+	last := len(p.spare) - 1
+	if last < 0 {
+		return Fold{p.newStates(1), p.newStores()}
+	}
+	f := p.spare[last]
+	p.spare = p.spare[:last]
+	return f
+}
+
+const maxSpare = 8
+
+// Recycle gives up a fold, whose memory may serve the next.
+func (p *Plan) Recycle(f Fold) {
+	if len(p.spare) < maxSpare {
+		p.Reset(&f)
+		p.spare = append(p.spare, f)
+	}
+}
+
+// KeepsValues reports whether a fold grows with its rows.
+func (p *Plan) KeepsValues() bool { return len(p.stores) > 0 }
 
 func (p *Plan) newStores() []store {
 	stores := make([]store, len(p.stores))
@@ -81,7 +102,11 @@ func (f *Fold) Load(r *codec.Reader) {
 
 func (s state) save(w *codec.Writer) {
 	for _, x := range s.nums {
-		w.Float(x)
+		// Counts and readings are short as values, but no value is infinite.
+		value := event.Float(x)
+		if value.Save(w); value.Missing() {
+			w.Float(x)
+		}
 	}
 	for _, value := range s.vals {
 		value.Save(w)
@@ -90,7 +115,11 @@ func (s state) save(w *codec.Writer) {
 
 func (s state) load(r *codec.Reader) {
 	for i := range s.nums {
-		s.nums[i] = r.Float()
+		x, finite := event.LoadValue(r).Number()
+		if !finite {
+			x = r.Float()
+		}
+		s.nums[i] = x
 	}
 	for i := range s.vals {
 		s.vals[i] = event.LoadValue(r)

@@ -64,9 +64,9 @@ var functions = map[string]function{
 		return min(1, product/x.squares*(product/y.squares))
 	}),
 
-	"median":         ofRanks("median(x)", forPercentiles, func(r *ranks) event.Value { return r.percentile(50) }),
-	"mean_deviation": ofRanks("mean_deviation(x)", forDeviation, (*ranks).meanDeviation),
-	"modes":          ofRanks("modes(x)", forModes, (*ranks).modes),
+	"median":         ofPercentile(50),
+	"mean_deviation": ofRanks("mean_deviation(x)", false, (*ranks).meanDeviation),
+	"modes":          ofRanks("modes(x)", true, (*ranks).modes),
 	"collect": {"collect(x)", 1, false, func(p *Plan, args []int) reading {
 		place := p.store("collect", args, func() store { return newCollection(args, 1) })
 		return func(v *view) event.Value { return v.stores[place].(*collection).list() }
@@ -114,9 +114,16 @@ func ofExtremes(example string, calculate func(least, most event.Value) event.Va
 	}}
 }
 
-func ofRanks(example string, use use, calculate func(*ranks) event.Value) function {
+func ofPercentile(percent float64) function {
+	return function{"median(x)", 1, false, func(p *Plan, args []int) reading {
+		place := p.store("sorted", args, func() store { return &sorted{arg: args[0]} })
+		return func(v *view) event.Value { return v.stores[place].(*sorted).percentile(percent) }
+	}}
+}
+
+func ofRanks(example string, texts bool, calculate func(*ranks) event.Value) function {
 	return function{example, 1, false, func(p *Plan, args []int) reading {
-		place := p.store(fmt.Sprint("ranks ", use), args, func() store { return &ranks{arg: args[0], use: use} })
+		place := p.store(fmt.Sprint("ranks ", texts), args, func() store { return &ranks{arg: args[0], texts: texts} })
 		return func(v *view) event.Value { return calculate(v.stores[place].(*ranks)) }
 	}}
 }
@@ -194,7 +201,7 @@ func (p *Plan) resolve(name string, trees []expr.Tree) (function, []expr.Tree, e
 		if len(trees) == 2 {
 			value, _ := trees[1].Constant()
 			if percent, ok := value.Number(); ok && 0 <= percent && percent <= 100 {
-				return ofRanks("", forPercentiles, func(r *ranks) event.Value { return r.percentile(percent) }), trees[:1], nil
+				return ofPercentile(percent), trees[:1], nil
 			}
 		}
 		return function{}, nil, errors.New("percentile() takes a value and a fixed number from 0 to 100, as in percentile(x, 90)")

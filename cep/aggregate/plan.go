@@ -66,6 +66,7 @@ type Plan struct {
 	row     Row
 	current view
 	scratch Fold
+	spare   []Fold
 }
 
 // Select compiles the `select` of a window. Outside an aggregate, it may read only the key and earlier results.

@@ -7,27 +7,17 @@ import (
 	"gateway/internal/event"
 )
 
-// ranks counts how often each value occurs, in a search tree (a treap). Its shape
-// and sums depend only on what it holds, so nothing drifts and a restart changes no bit.
+// ranks counts how often each value occurs, in a search tree (a treap) with figures for each subtree. Unlike
+// a B-tree's, its shape and sums depend only on what it holds, so nothing drifts and a restart changes no bit.
 type ranks struct {
 	arg int
-	use use
+	// texts lets texts in, which sort after all numbers.
+	texts bool
 
 	root     *node
 	distinct int
 	spare    *node
 }
-
-// use is what ranks are kept for.
-type use int
-
-const (
-	// forPercentiles keeps only the sizes of subtrees right, which spares a look at each sibling on the way.
-	forPercentiles use = iota
-	forDeviation
-	// forModes lets texts in, which sort after all numbers.
-	forModes
-)
 
 type node struct {
 	x           float64 // +Inf for a text
@@ -48,7 +38,7 @@ func (r *ranks) changeBy(row *Row, count int64) {
 	value := row.Args[r.arg]
 	if x, ok := value.Number(); ok {
 		r.root = r.change(r.root, x+0, "", count) // adding 0 turns -0 into 0
-	} else if r.use == forModes && value.Kind() == event.KindText {
+	} else if r.texts && value.Kind() == event.KindText {
 		r.root = r.change(r.root, math.Inf(1), value.Text(), count)
 	}
 }
@@ -91,10 +81,6 @@ func (r *ranks) change(n *node, x float64, text string, count int64) *node {
 			top.left = n.update()
 			return top.update()
 		}
-	}
-	if r.use == forPercentiles {
-		n.size += count
-		return n
 	}
 	return n.update()
 }
@@ -153,35 +139,6 @@ func (n *node) value() event.Value {
 		return event.Text(n.text)
 	}
 	return event.Float(n.x)
-}
-
-// nth returns the value that has i others before it.
-func (n *node) nth(i int64) float64 {
-	for {
-		if n.left != nil {
-			if i < n.left.size {
-				n = n.left
-				continue
-			}
-			i -= n.left.size
-		}
-		if i < n.count {
-			return n.x
-		}
-		i, n = i-n.count, n.right
-	}
-}
-
-func (r *ranks) percentile(percent float64) event.Value {
-	if r.root == nil {
-		return event.Value{}
-	}
-	place, fraction := math.Modf(float64(r.root.size-1) * percent / 100)
-	low := r.root.nth(int64(place))
-	if fraction == 0 {
-		return event.Float(low)
-	}
-	return event.Float(low + (r.root.nth(int64(place)+1)-low)*fraction)
 }
 
 // meanDeviation uses that the values below the mean lie as far from it, in all, as those above.

@@ -1,6 +1,8 @@
 package aggregate
 
 import (
+	"slices"
+
 	"gateway/internal/codec"
 	"gateway/internal/event"
 )
@@ -21,6 +23,11 @@ func (p *Plan) Stand(s *Standing, row *Row) {
 			row.Args[w.arg] = (*s)[i]
 		}
 	}
+}
+
+// Any reports whether there is a value.
+func (s Standing) Any() bool {
+	return slices.ContainsFunc(s, func(value event.Value) bool { return !value.Missing() })
 }
 
 // Save writes the values.

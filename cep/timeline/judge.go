@@ -45,26 +45,6 @@ func (c *cadence) note(gap int64) {
 	*c += (cadence(min(gap, 4*c.tolerance(), 366*day)) - *c) / 4
 }
 
-// doubt is an event whose time is not believed yet.
-type doubt struct {
-	event event.Event
-	// witness is a later event that contradicted it, while a third is to decide.
-	witness *event.Event
-	// heard is Clock.Live when it came, and until when it stops waiting.
-	heard, until int64
-}
-
-// len returns the number of events held. Nil is no doubt.
-func (d *doubt) len() int {
-	switch {
-	case d == nil:
-		return 0
-	case d.witness == nil:
-		return 1
-	}
-	return 2
-}
-
 func (l *Timeline[T]) tolerance(k *Key[T]) int64 {
 	return k.State.cadence.tolerance() + int64(max(l.Wait, l.Disorder))
 }
@@ -111,7 +91,7 @@ func (l *Timeline[T]) arrive(k *Key[T], e *event.Event) {
 			l.Missed(k, e, at)
 		}
 	case (s.events == 0 || l.unexplained(k, at) > l.tolerance(k)) && at >= floor && !l.feeders.complete && !e.AtEnd && !l.isNow(at):
-		s.doubt = &doubt{event: e.Clone(), heard: l.live(), until: l.live() + l.patience(k, at)}
+		s.doubt = l.doubter.hold(e, l.live(), l.live()+l.patience(k, at))
 	default:
 		l.admit(k, e, at, l.live())
 	}
@@ -133,7 +113,7 @@ func (l *Timeline[T]) patience(k *Key[T], at int64) int64 {
 // hearWitness lets a later event speak on a doubted one. It reports false if it keeps that event too.
 func (l *Timeline[T]) hearWitness(k *Key[T], e *event.Event, at int64) bool {
 	s := &k.State
-	doubted := l.position(&s.doubt.event)
+	doubted := s.doubt.time
 	contradicts := at < doubted-l.tolerance(k)
 	switch {
 	case s.events > 0:
@@ -154,7 +134,7 @@ func (l *Timeline[T]) giveUpWaiting(k *Key[T]) {
 	d, clock := k.State.doubt, l.env.Clock
 	believe := d.witness == nil
 	if !believe && k.State.events == 0 {
-		first, second := d.event.Time, d.witness.Time
+		first, second := d.time, d.witness.Time
 		believe = first-second < farJump || !clock.Replay && Distance(first, clock.Now) < Distance(second, clock.Now)
 	}
 	l.decide(k, believe)
@@ -162,19 +142,19 @@ func (l *Timeline[T]) giveUpWaiting(k *Key[T]) {
 
 func (l *Timeline[T]) decide(k *Key[T], believe bool) {
 	s := &k.State
-	d, at := s.doubt, l.position(&s.doubt.event)
+	d, e, at := s.doubt, l.doubter.unpack(s.doubt), s.doubt.time
 	s.doubt = nil
 	switch {
 	case !believe:
-		l.keys.Reject("wild timestamp", WildDetail, &d.event)
+		l.keys.Reject("wild timestamp", WildDetail, e)
 	case at < s.Closed:
-		l.RejectLate(&d.event, s.Closed)
+		l.RejectLate(e, s.Closed)
 	default:
 		if s.events > 0 && at-s.newest >= farJump {
 			s.cadence.note(at - s.newest)
 			l.endCourse(k)
 		}
-		l.admit(k, &d.event, at, d.heard)
+		l.admit(k, e, at, d.heard)
 	}
 	if d.witness != nil {
 		l.arrive(k, d.witness)
@@ -278,32 +258,17 @@ func (s *Track[T]) Nudge(end int64) int64 {
 	return 0
 }
 
-func (c *course) save(w *codec.Writer, events *event.Encoder) {
+func (c *course) save(w *codec.Writer) {
 	for _, n := range [...]int64{c.newest, c.newest - c.origin, int64(c.cadence), c.heard, c.arrived, int64(c.lap)} {
 		w.Int(n)
 	}
 	w.Byte(c.events)
 	w.Byte(c.strays)
 	c.past.save(w)
-	if w.Bool(c.doubt != nil); c.doubt != nil {
-		w.Int(c.doubt.heard)
-		w.Int(c.doubt.until)
-		events.Encode(w, &c.doubt.event)
-		if w.Bool(c.doubt.witness != nil); c.doubt.witness != nil {
-			events.Encode(w, c.doubt.witness)
-		}
-	}
 }
 
-func (c *course) load(r *codec.Reader, events *event.Decoder) {
+func (c *course) load(r *codec.Reader) {
 	c.newest = r.Int()
 	c.origin, c.cadence, c.heard, c.arrived, c.lap = c.newest-r.Int(), cadence(r.Int()), r.Int(), r.Int(), uint32(r.Int())
 	c.events, c.strays, c.past = r.Byte(), r.Byte(), loadHistory(r)
-	if r.Bool() {
-		c.doubt = &doubt{heard: r.Int(), until: r.Int()}
-		if events.Decode(r, &c.doubt.event); r.Bool() {
-			c.doubt.witness = new(event.Event)
-			events.Decode(r, c.doubt.witness)
-		}
-	}
 }

@@ -168,7 +168,7 @@ func (l *Timeline[T]) promise(k *Key[T], idle bool) {
 	s := &k.State
 	at, unsure := max(s.Closed, l.Firm(k)), s.events == 0
 	if unsure && s.doubt != nil {
-		if at = s.doubt.event.Time; s.doubt.witness != nil {
+		if at = s.doubt.time; s.doubt.witness != nil {
 			at = s.doubt.witness.Time
 		}
 		at -= int64(l.Wait)
@@ -189,7 +189,7 @@ func (l *Timeline[T]) promise(k *Key[T], idle bool) {
 
 func (l *Timeline[T]) tell(k *Key[T]) {
 	n := k.State.link
-	l.env.Next.Progress(processing.Progress{Step: l.env.ID, Feeder: k.ID, Key: k.Fields, Until: n.promised, Idle: !n.active, Unsure: n.unsure})
+	l.env.Next.Progress(processing.Progress{Step: l.env.ID, Feeder: k.ID, Key: l.keys.Fields(k), Until: n.promised, Idle: !n.active, Unsure: n.unsure})
 }
 
 // Announce repeats what is promised, for later steps that have started afresh.

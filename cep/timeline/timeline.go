@@ -92,6 +92,8 @@ type Options[T any] struct {
 	Cure string
 	// Writes, if set, reports whether results have a field of that name, which replaces the key's.
 	Writes func(event.Name) bool
+	// Carries, if set, reports whether a key that holds no result has something that a later one may need.
+	Carries func(k *Key[T]) bool
 	// Missed, if set, sees each late event.
 	Missed func(k *Key[T], e *event.Event, at int64)
 }
@@ -107,6 +109,7 @@ type Timeline[T any] struct {
 	feeders         feeders
 	followed        bool
 	box             boxClock
+	doubter         doubter
 	forgotten       forgotten
 }
 
@@ -239,7 +242,9 @@ func (l *Timeline[T]) retire(k *Key[T]) {
 	if l.feeders.present {
 		l.waiting.Remove(&k.State.link.waiting)
 	}
-	l.keys.Rest(k)
+	if l.Carries == nil || !l.Carries(k) {
+		l.keys.Rest(k)
+	}
 	if l.followed {
 		l.promise(k, true)
 	}
@@ -317,7 +322,8 @@ func (l *Timeline[T]) Save(w *codec.Writer) {
 	l.feeders.save(w, &events)
 	l.keys.Save(w, func(k *Key[T]) {
 		s := &k.State
-		s.save(w, &events)
+		s.save(w)
+		l.doubter.save(s.doubt, w, &events)
 		saveNear(w, s.Closed, s.newest)
 		s.timer.Save(w)
 		if w.Bool(s.link != nil); s.link != nil {
@@ -336,8 +342,8 @@ func (l *Timeline[T]) Load(r *codec.Reader) {
 	l.keys.Load(r, func(k *Key[T]) {
 		s := &k.State
 		l.adopt(k)
-		s.load(r, &events)
-		s.Closed = loadNear(r, s.newest)
+		s.load(r)
+		s.doubt, s.Closed = l.doubter.load(r, &events), loadNear(r, s.newest)
 		if l.timers.Load(r, &s.timer); r.Bool() {
 			l.loadLink(r, k)
 		}

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"maps"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -13,10 +14,12 @@ import (
 const (
 	commitEvery       = time.Second
 	urgentCommitEvery = 15 * time.Millisecond
-	// commitBytes of outputs are committed without waiting, which bounds memory.
+	// commitBytes of outputs, or twice that of journal, are committed without waiting, which bounds memory.
 	commitBytes = 256 << 10
 	// journalFactor times a snapshot's size may be journalled before the next one, which bounds the time to recover.
 	journalFactor = 4
+	// hugeSnapshot is a size that matters to the peak of memory, and takes about as long to write as a garbage collection.
+	hugeSnapshot = 4 << 20
 )
 
 // stateStream is the buffer's stream of snapshots and journals.
@@ -34,8 +37,8 @@ type committer struct {
 	// skips move the streams of sinks that are not configured.
 	skips map[string]buffer.Position
 	state codec.Writer
-	// These are sizes: of the last snapshot, and of the journals and the outputs since.
-	snapshot, journalled, written int
+	// These are sizes: of the last snapshot, and of the messages, the journals and the outputs since.
+	snapshot, arrived, journalled, written int
 }
 
 type transaction struct {
@@ -49,7 +52,7 @@ func (e *Engine) commitDue() time.Duration {
 	if c.failed != nil {
 		return c.last + commitEvery
 	}
-	due, bytes := never, 0
+	due, bytes := never, len(e.journal.Data)/2
 	if c.dirty || !e.paused() && e.intake.waiting() {
 		due = c.last + commitEvery
 	}
@@ -135,17 +138,36 @@ func (e *Engine) prepare() *transaction {
 	// A snapshot in an older file keeps that, and all since, from being deleted.
 	cheap := c.snapshot < int(e.buffer.SegmentSize)/8 || c.written > journalFactor*c.snapshot
 	whole := e.journal.abandoned() || cheap && e.buffer.NeedsOlderFiles(stateStream)
-	if c.state.Reset(); whole {
-		c.state.Data = slices.Grow(c.state.Data, c.snapshot+c.snapshot/8) // growing step by step would take several times its size
-	}
-	e.saveState(&c.state, whole)
-	t.batches[stateStream] = buffer.Batch{Items: 1, Data: c.state.Data, Replaces: whole}
-	if c.journalled += len(c.state.Data); whole {
-		c.snapshot, c.journalled, c.written = len(c.state.Data), 0, 0
-	}
-	if cap(c.state.Data) > commitBytes {
-		c.state.Data = nil
+	state, size := e.stateBatch(whole)
+	t.batches[stateStream] = state
+	if c.journalled += size; whole {
+		c.snapshot, c.journalled, c.written = size, 0, 0
 	}
 	e.journal.restart(min(c.snapshot, journalFactor*c.snapshot-c.journalled))
 	return t
+}
+
+// stateBatch returns a snapshot or the journal, and its size.
+func (e *Engine) stateBatch(whole bool) (batch buffer.Batch, size int) {
+	c := &e.committer
+	expected := len(e.journal.Data)
+	if whole {
+		expected = c.snapshot + c.arrived
+		c.arrived = 0
+	}
+	if expected > commitBytes {
+		if expected > hugeSnapshot && c.snapshot > commitBytes {
+			debug.FreeOSMemory() // the snapshot takes the garbage's place
+		}
+		batch, size = e.buffer.Large(stateStream, func(w *codec.Writer) { e.saveState(w, whole) })
+	} else {
+		c.state.Reset()
+		e.saveState(&c.state, whole)
+		batch, size = buffer.Batch{Items: 1, Data: c.state.Data}, len(c.state.Data)
+		if cap(c.state.Data) > 2*commitBytes {
+			c.state.Data = nil
+		}
+	}
+	batch.Replaces = whole
+	return batch, size
 }

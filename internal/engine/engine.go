@@ -202,6 +202,7 @@ func (e *Engine) process() {
 func (e *Engine) admit(in *input) {
 	s := in.source
 	e.committer.dirty = true
+	e.committer.arrived += sizeOf(&in.message)
 	switch {
 	case s.memory != nil && !s.memory.Admit(&in.message):
 		s.inlet.Account.Counter(ledger.Repeated).N++

@@ -117,9 +117,11 @@ func (r *recovery) load(record *codec.Reader) error {
 		for i := range names {
 			names[i] = record.Text()
 		}
-		if err := r.loadFlow(record.Bytes()); err != nil {
+		snapshot := record.Bytes()
+		if err := r.loadFlow(snapshot); err != nil {
 			return err
 		}
+		r.committer.snapshot = len(snapshot)
 		r.inlets = make([]*flow.Source, len(names))
 		for i, name := range names {
 			r.inlets[i] = r.flow.Source(name)

@@ -173,7 +173,12 @@ func (c *converter) convert(from ast.Node, depth int) *Node {
 			node.Children = append(node.Children, c.convert(item, depth+1))
 		}
 	case *ast.MappingNode:
-		c.fillMapping(node, from, depth)
+		if first, text := splitAtColon(from); first != nil {
+			node = at(first)
+			c.fillScalar(node, text, false)
+		} else {
+			c.fillMapping(node, from, depth)
+		}
 	case *ast.LiteralNode:
 		c.fillScalar(node, from.Value.Value, true)
 	default:
@@ -181,6 +186,21 @@ func (c *converter) convert(from ast.Node, depth int) *Node {
 		c.fillScalar(node, t.Value, t.Type == token.SingleQuoteType || t.Type == token.DoubleQuoteType)
 	}
 	return node
+}
+
+// splitAtColon returns the first token and the text of a plain value that the library
+// has taken for a pair, as it does with the 06:00 of {starts: [06:00]}. A pair has a space after its colon.
+func splitAtColon(from *ast.MappingNode) (first *token.Token, text string) {
+	if len(from.Values) != 1 {
+		return nil, ""
+	}
+	pair := from.Values[0]
+	before, after := pair.Key.GetToken(), pair.Value.GetToken()
+	isItem := before.Prev != nil && (before.Prev.Type == token.SequenceStartType || before.Prev.Type == token.CollectEntryType)
+	if !isItem || before.Indicator != token.NotIndicator || after.Indicator != token.NotIndicator || !strings.HasPrefix(after.Origin, after.Value) {
+		return nil, ""
+	}
+	return before, strings.TrimSpace(before.Origin + ":" + after.Origin)
 }
 
 func (c *converter) fillMapping(node *Node, from *ast.MappingNode, depth int) {

@@ -67,6 +67,25 @@ bounds: {x: {min: 0}, y: {}}
 	}
 }
 
+func TestColonWithoutSpaceIsTextInAList(t *testing.T) {
+	for text, want := range map[string]string{
+		"{url: x, by: [06:00, 14:00:30,6:05 , plc:4840, a b:c d]}": `["06:00" "14:00:30" "6:05" "plc:4840" "a b:c d"]`,
+		"{url: x, by: [\n  06:00,\n  ns=2;s=a:b\n]}":               `["06:00" "ns=2;s=a:b"]`,
+		"{url: x, by: 06:00}":                                      `["06:00"]`,
+		"url: x\nby: [06:00, 14:00]":                               `["06:00" "14:00"]`,
+	} {
+		if got, mistakes := read("", text); fmt.Sprintf("%q", got.By) != want || mistakes != nil {
+			t.Errorf("%q: got %q with %v", text, got.By, mistakes)
+		}
+	}
+	node, _ := Parse([]byte(`{steps: [filter: ok, limit: 5, "keep":a, {drop:b}]}`), nil)
+	for _, step := range node.Child("steps").Children {
+		if step.Shape != Mapping {
+			t.Errorf("a pair has become the text %q", step.Text)
+		}
+	}
+}
+
 func TestMistakes(t *testing.T) {
 	for text, want := range map[string]string{
 		"every: 1s":                      `1:1: the value needs "url": The address`,

@@ -229,7 +229,11 @@ func TestOtherFormatsAreNamed(t *testing.T) {
 		"tree\nversion=v4":        "onnxmltools",
 		"\x1c\x00\x00\x00TFL3":    "TensorFlow Lite",
 		"\x08\x01\x12\x01x":       "SavedModel",
-		string(members{"archive/data.pkl": nil}.zip(t, zip.Store)): "PyTorch checkpoint",
+		"\x1f\x8b\x08":            "an archive",
+		"\n<!DOCTYPE html>":       "a web page",
+		"\x89HDF\r\r\n":           "copied as text",
+		string(members{"models/failure.onnx": nil}.zip(t, zip.Store)): `unpack it, and use "models/failure.onnx"`,
+		string(members{"archive/data.pkl": nil}.zip(t, zip.Store)):    "PyTorch checkpoint",
 	} {
 		if _, err := Load(spec.File{Path: "model", Data: []byte(data)}, Options{}); err == nil || !strings.Contains(err.Error(), words) {
 			t.Errorf("got %v, want %q", err, words)

@@ -2,11 +2,9 @@
 package ml
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
 
 	"gateway/internal/spec"
 	"gateway/internal/suggest"
@@ -81,21 +79,6 @@ func (m *Model) read(file spec.File, options Options) (*graph.Model, error) {
 		return onnx.Import(data, onnx.Options{Steps: options.Events, Features: options.fields, ReadFile: m.external.read})
 	}
 	return nil, errors.New("not a Keras or ONNX model" + otherFormat(file))
-}
-
-// otherFormat recognises the files that are most often mistaken for a model that can run.
-func otherFormat(file spec.File) string {
-	switch data := file.Data; {
-	case bytes.HasPrefix(data, []byte("version https://git-lfs")):
-		return ", but a Git LFS pointer: fetch the model with `git lfs pull`"
-	case data[0] == 0x80 || slices.Contains([]string{".pkl", ".pickle", ".joblib"}, filepath.Ext(file.Path)):
-		return ", but a pickle, which only Python can run: convert it to ONNX with skl2onnx or onnxmltools"
-	case bytes.HasPrefix(data, []byte("tree\nversion=")) || data[0] == '{' && bytes.Contains(data[:min(len(data), 32)], []byte("learner")):
-		return ", but XGBoost's or LightGBM's own format: convert it to ONNX with onnxmltools"
-	case bytes.HasPrefix(data[min(len(data), 4):], []byte("TFL3")):
-		return ", but TensorFlow Lite: use the file that model.save() writes"
-	}
-	return ": use a .keras, .h5 or .onnx file"
 }
 
 func (m *Model) compile(imported *graph.Model, options Options) {

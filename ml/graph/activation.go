@@ -6,10 +6,10 @@ import (
 	"gateway/ml/kernel"
 )
 
-// Function is an operation on each element by itself.
-type Function func(dst, x []float32)
+// function is an operation on each element by itself.
+type function func(dst, x []float32)
 
-func (f Function) run(out []float32, in []operand, _ []bool) { f(out, in[0].data[:len(out)]) }
+func (f function) run(out []float32, in []operand, _ []bool) { f(out, in[0].data[:len(out)]) }
 
 // relu has a type of its own so that a dense layer can absorb it.
 type relu struct{}
@@ -35,7 +35,7 @@ func (g *Graph) apply(op operation, x *Value, known bounds) *Value {
 	return g.add(op, x.Type, x.Shape, known, x)
 }
 
-func scalarFunction(f func(float64) float64) Function {
+func scalarFunction(f func(float64) float64) function {
 	return func(dst, x []float32) {
 		for i, v := range x {
 			dst[i] = float32(f(float64(v)))
@@ -52,11 +52,11 @@ func (g *Graph) Map(x *Value, f func(float64) float64) *Value {
 func (g *Graph) Relu(x *Value) *Value { return g.apply(relu{}, x, bounds{high: infinity}) }
 
 // Sigmoid applies the logistic function.
-func (g *Graph) Sigmoid(x *Value) *Value { return g.apply(Function(kernel.Sigmoid), x, unit) }
+func (g *Graph) Sigmoid(x *Value) *Value { return g.apply(function(kernel.Sigmoid), x, unit) }
 
 // Tanh applies the hyperbolic tangent.
 func (g *Graph) Tanh(x *Value) *Value {
-	return g.apply(Function(kernel.Tanh), x, bounds{low: -1, high: 1})
+	return g.apply(function(kernel.Tanh), x, bounds{low: -1, high: 1})
 }
 
 // Exp applies the exponential function.
@@ -102,13 +102,18 @@ func (g *Graph) Elu(x *Value, alpha float64) *Value {
 }
 
 // decay is Exp for elements that are not positive.
-func (g *Graph) decay(x *Value) *Value { return g.apply(Function(kernel.Decay), x, unit) }
+func (g *Graph) decay(x *Value) *Value { return g.apply(function(kernel.Decay), x, unit) }
 
 // The constants of the scaled exponential linear unit.
 const (
 	SeluAlpha = 1.6732632423543772
 	SeluScale = 1.0507009873554805
 )
+
+// Selu is a scaled Elu.
+func (g *Graph) Selu(x *Value, alpha, scale float64) *Value {
+	return g.Affine(g.Elu(x, alpha), scale, 0)
+}
 
 // Celu is the form of Elu whose slope is continuous.
 func (g *Graph) Celu(x *Value, alpha float64) *Value {

@@ -102,7 +102,7 @@ func (g *Graph) Forest(x *Value, nodes []TreeNode, roots []int, scores *Value) *
 		g.spendWork(x.Size()/f.features, abreast*(group.depth+results))
 		f.groups = append(f.groups, group)
 	}
-	return g.add(f, Float, x.withDim(x.Rank()-1, results), unbounded, g.apply(Function(toKeys), x, unbounded))
+	return g.add(f, Float, x.withDim(x.Rank()-1, results), unbounded, g.apply(function(toKeys), x, unbounded))
 }
 
 func (f *forest) setLeaf(b *branch, scores []float32) {

@@ -28,6 +28,9 @@ const (
 	// MaxSize is the most elements in one value, and the greatest whole number that is exact.
 	MaxSize = 1 << 24
 
+	// Endless takes the place of the huge numbers that stand for "to the end", and fits any int.
+	Endless = 1 << 29
+
 	bytesPerValue = 256 // roughly, with its node
 )
 
@@ -198,17 +201,15 @@ func (v *Value) Scalar() float32 {
 	return v.Floats()[0]
 }
 
-// Ints returns the elements of a constant. The huge ones that stand for "to the end" are
-// cut to what any int holds.
+// Ints returns the elements of a constant, up to Endless.
 func (v *Value) Ints() []int {
-	const limit = 1 << 29
 	if v.Size() > maxList {
 		Refuse("%w: it has a list of more than %d indices", ErrTooLarge, maxList)
 	}
 	ints := make([]int, v.Size())
 	for i, f := range v.Floats() {
 		if !isNaN(f) {
-			ints[i] = int(min(max(f, -limit), limit))
+			ints[i] = int(min(max(f, -Endless), Endless))
 		}
 	}
 	return ints

@@ -54,7 +54,7 @@ func (g *Graph) Translate(x, keys, values, fallback *Value) *Value {
 			forNaN = values.Floats()[i]
 		}
 	}
-	return g.add(Function(func(dst, x []float32) {
+	return g.add(function(func(dst, x []float32) {
 		for i, key := range x {
 			value, ok := table[key]
 			switch {

@@ -3,12 +3,12 @@ package graph
 import "slices"
 
 const (
-	// MaxBatch is the most events that go through a program together.
-	MaxBatch = 64
+	// maxBatch is the most events that go through a program together.
+	maxBatch = 64
 	// batchValues makes the batches of a large model smaller, to keep its memory in bounds.
 	batchValues = 1 << 18
-	// UnknownWord stands for a text that is not in a model's vocabulary.
-	UnknownWord = -1
+	// unknownWord stands for a text that is not in a model's vocabulary.
+	unknownWord = -1
 )
 
 // Program calculates one value of a graph. It owns all the memory that it needs, so it
@@ -37,7 +37,7 @@ func (g *Graph) Compile(result *Value) *Program {
 	g.fuse(last)
 	order, uses := g.needed(last)
 	offsets, total := g.place(order, uses)
-	batch := min(max(batchValues/total, 1), MaxBatch)
+	batch := min(max(batchValues/total, 1), maxBatch)
 	g.Spend(total*batch, 4)
 	memory := make([]float32, total*batch)
 	p := &Program{words: g.words, failed: make([]bool, batch)}
@@ -136,7 +136,7 @@ func (p *Program) Word(text []byte) float32 {
 	if word, ok := p.words[string(text)]; ok {
 		return word
 	}
-	return UnknownWord
+	return unknownWord
 }
 
 // Run calculates the results for the first rows.

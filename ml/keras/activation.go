@@ -26,14 +26,14 @@ var activations = map[string]activationFunc{
 
 	"softmax":      func(g *graph.Graph, x value) value { return g.Softmax(x, -1) },
 	"log_softmax":  func(g *graph.Graph, x value) value { return g.LogSoftmax(x, -1) },
-	"log_sigmoid":  func(g *graph.Graph, x value) value { return g.LogSigmoid(x) },
+	"log_sigmoid":  (*graph.Graph).LogSigmoid,
 	"relu6":        func(g *graph.Graph, x value) value { return g.Clip(x, 0, 6) },
 	"hard_tanh":    func(g *graph.Graph, x value) value { return g.Clip(x, -1, 1) },
 	"hard_sigmoid": func(g *graph.Graph, x value) value { return g.HardSigmoid(x, 1./6, 0.5) },
 	"leaky_relu":   func(g *graph.Graph, x value) value { return g.LeakyRelu(x, g.Number(0.2)) },
 	"elu":          func(g *graph.Graph, x value) value { return g.Elu(x, 1) },
 	"celu":         func(g *graph.Graph, x value) value { return g.Celu(x, 1) },
-	"selu":         func(g *graph.Graph, x value) value { return g.Affine(g.Elu(x, graph.SeluAlpha), graph.SeluScale, 0) },
+	"selu":         func(g *graph.Graph, x value) value { return g.Selu(x, graph.SeluAlpha, graph.SeluScale) },
 	"gelu":         func(g *graph.Graph, x value) value { return g.Gelu(x, false) },
 	"tanh_shrink":  func(g *graph.Graph, x value) value { return g.Combine(graph.Sub, x, g.Tanh(x)) },
 }

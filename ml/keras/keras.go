@@ -7,6 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"path"
+	"slices"
 	"strings"
 
 	"gateway/ml/graph"
@@ -80,6 +83,9 @@ func (im *importer) readArchive(data []byte) *layer {
 		if strings.HasSuffix(member.Name, "data.pkl") {
 			graph.Refuse("this is a PyTorch checkpoint, which only Python can run: export the model with torch.onnx.export()")
 		}
+		if slices.Contains([]string{".keras", ".onnx", ".h5"}, path.Ext(member.Name)) && !strings.HasSuffix(member.Name, ".weights.h5") {
+			graph.Refuse("this is a zip archive: unpack it, and use %q", member.Name)
+		}
 	}
 	model := parseModel(parseConfig(unpack(archive, "config.json", maxConfigSize)))
 	im.setVersion(parseConfig(unpack(archive, "metadata.json", maxConfigSize)).text("keras_version"), ".keras")
@@ -89,8 +95,10 @@ func (im *importer) readArchive(data []byte) *layer {
 
 func unpack(archive *zip.Reader, name string, limit int64) []byte {
 	member, err := archive.Open(name)
-	if err != nil {
-		graph.Refuse("the zip file has no readable %s, so it is not a Keras model: save one with model.save()", name)
+	if errors.Is(err, fs.ErrNotExist) {
+		graph.Refuse("the zip file has no %s at its top, so it is not a Keras model: use the file that model.save() writes", name)
+	} else if err != nil {
+		graph.Refuse("the .keras file is damaged: %w", err)
 	}
 	defer member.Close()
 	size := must(member.Stat()).Size()

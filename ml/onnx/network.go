@@ -63,10 +63,7 @@ var activations = map[string]activation{
 		return g.Combine(graph.Mul, x, g.Sigmoid(g.Affine(x, alpha, 0)))
 	}),
 	"HardSigmoid": {(*graph.Graph).HardSigmoid, []float64{0.2, 0.5}},
-	"Selu": {
-		func(g *graph.Graph, x value, alpha, scale float64) value { return g.Affine(g.Elu(x, alpha), scale, 0) },
-		[]float64{graph.SeluAlpha, graph.SeluScale},
-	},
+	"Selu":        {(*graph.Graph).Selu, []float64{graph.SeluAlpha, graph.SeluScale}},
 }
 
 func gemm(n *node) value {

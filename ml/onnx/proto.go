@@ -100,11 +100,7 @@ func (m message) integer(number protowire.Number) int {
 	return clampInt(f.bits)
 }
 
-// clampInt cuts the huge numbers that stand for "to the end" to what any int holds.
-func clampInt(bits uint64) int {
-	const limit = 1 << 29
-	return int(min(max(int64(bits), -limit), limit))
-}
+func clampInt(bits uint64) int { return int(min(max(int64(bits), -graph.Endless), graph.Endless)) }
 
 func toFloat(bits uint64) float32 { return math.Float32frombits(uint32(bits)) }
 

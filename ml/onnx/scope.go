@@ -21,8 +21,8 @@ type entry struct {
 	err error
 	// direct marks an input of the model whose axes nothing has rearranged.
 	direct bool
-	// ofMargin marks probabilities that a classifier has made of its margin.
-	ofMargin bool
+	// marginHidden marks probabilities that a classifier has made of its margin.
+	marginHidden bool
 }
 
 func (e *entry) tensor() value {
@@ -96,11 +96,10 @@ func (n *node) evaluate() []*entry {
 		}
 	}
 	var results []*entry
+	var marginHidden bool
 	err := graph.Try(func() {
 		n.refuseFaultyExport()
-		if results = n.lookup()(n); len(results) > 0 && n.givesProbabilityOfMargin() {
-			results[len(results)-1].ofMargin = true
-		}
+		results, marginHidden = n.lookup()(n), n.hidesMargin()
 	})
 	if errors.Is(err, graph.ErrTooLarge) {
 		graph.Check(err)
@@ -109,6 +108,11 @@ func (n *node) evaluate() []*entry {
 	}
 	if len(results) == 0 || results[0].value == nil || n.depth > 1 {
 		return results
+	}
+	if marginHidden {
+		for i, result := range results {
+			results[i] = &entry{value: result.value, list: result.list, err: result.err, marginHidden: true}
+		}
 	}
 	if v := results[0].value; !v.IsConstant() {
 		n.model.Layers = append(n.model.Layers, graph.Layer{Name: n.name, Kind: n.operator, Shape: v.Shape})

@@ -105,8 +105,14 @@ def main() -> None:
     export("naive_bayes", GaussianNB())
     export("calibrated", CalibratedClassifierCV(LinearSVC(), cv=2))
     export("isotonic", CalibratedClassifierCV(LinearSVC(), method="isotonic", cv=2), refusal="isotonic calibration")
-    for name, last in {"linear": linear_model.LogisticRegression(), "boosting": e.GradientBoostingClassifier(n_estimators=2)}.items():
-        export(f"calibrated_{name}_pipeline", CalibratedClassifierCV(make_pipeline(p.StandardScaler(), last), cv=2), refusal="calibrates a pipeline")
+    with_margins = {
+        "linear": linear_model.LogisticRegression(), "boosting": e.GradientBoostingClassifier(n_estimators=2),
+        "sgd": linear_model.SGDClassifier("log_loss"), "adaboost": e.AdaBoostClassifier(n_estimators=2),
+    }
+    for name, last in with_margins.items():
+        export(f"calibrated_{name}_pipeline", CalibratedClassifierCV(make_pipeline(p.StandardScaler(), last), cv=2), refusal="uses margins")
+    export("calibrated_twice", CalibratedClassifierCV(SVC(probability=True), cv=2), X[:40], Y[:40], refusal="uses margins")
+    export("calibrated_boosting", CalibratedClassifierCV(e.GradientBoostingClassifier(n_estimators=2), cv=2))
     export("calibrated_bayes_pipeline", CalibratedClassifierCV(make_pipeline(p.StandardScaler(), GaussianNB()), cv=2))
     export("calibrated_last_step", make_pipeline(p.StandardScaler(), CalibratedClassifierCV(linear_model.LogisticRegression(), cv=2)))
     export("lda", LinearDiscriminantAnalysis(), refusal="LinearDiscriminantAnalysis")
@@ -121,6 +127,7 @@ def main() -> None:
     export("bagging", e.BaggingClassifier(DecisionTreeClassifier(max_depth=3), 3))
     members = [("line", linear_model.LogisticRegression()), ("tree", DecisionTreeClassifier(max_depth=3))]
     export("voting", e.VotingClassifier(members, voting="soft", flatten_transform=False))
+    export("calibrated_voting", CalibratedClassifierCV(e.VotingClassifier(members, voting="soft", flatten_transform=False), cv=2))
     export("stacking", e.StackingClassifier(members))
     export("svc", SVC(), X[:40], Y[:40], settings="logit: true")
     export("svc_no_zipmap", SVC(kernel="sigmoid"), X[:40], Y[:40], settings="logit: true", options={"zipmap": False})

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -78,6 +79,26 @@ func (t tolerance) compare(expected, actual []Line) (missing, surplus []Line) {
 		delete(byTime, line.time)
 	}
 	return missing, surplus
+}
+
+// firstDifference names a field in which the first missing result differs from the one that came in its place.
+func (t tolerance) firstDifference(missing, surplus []Line) string {
+	if len(missing) == 0 {
+		return ""
+	}
+	want := missing[0]
+	instead := slices.DeleteFunc(slices.Clone(surplus), func(got Line) bool { return got.time != want.time })
+	for _, name := range slices.Sorted(maps.Keys(want.values)) {
+		if len(instead) == 1 && !t.same(want.values[name], instead[0].values[name]) {
+			return fmt.Sprintf("; the first to differ has %s = %s, not %s", name, spell(instead[0].values[name]), spell(want.values[name]))
+		}
+	}
+	return ""
+}
+
+func spell(value any) []byte {
+	text, _ := json.Marshal(value) // it was read from JSON
+	return text
 }
 
 // Disorder returns the first actual result whose time is not the one expected

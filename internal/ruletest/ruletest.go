@@ -93,7 +93,8 @@ func check(ctx context.Context, cfg *config.Config, dir, name string) (int, erro
 		within = afterModel
 	}
 	if missing, surplus := within.compare(expected, actual); len(missing)+len(surplus) > 0 {
-		return len(actual), fmt.Errorf("%d results, %d expected%s%s", len(actual), len(expected), quote("expected", missing), quote("got     ", surplus))
+		return len(actual), fmt.Errorf("%d results, %d expected%s%s%s", len(actual), len(expected),
+			within.firstDifference(missing, surplus), quote("expected", missing), quote("got     ", surplus))
 	}
 	if line, found := Disorder(expected, actual, key); found {
 		return len(actual), fmt.Errorf("the results are right, but in another order%s", quote("first at", []Line{line}))

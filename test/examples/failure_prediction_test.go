@@ -155,7 +155,7 @@ func TestFailurePredictionNoticesAWrongOrderOfInputs(t *testing.T) {
 	d := newMillDesk(t)
 	d.run("test .", "risk (300 results)")
 	d.write("order.json", strings.Replace(d.read("order.json"), `"air", "process"`, `"process", "air"`, 1))
-	if output, err := d.try("test ."); err == nil || !strings.Contains(output, "300 results, 300 expected") {
+	if output, err := d.try("test ."); err == nil || !strings.Contains(output, "300 expected; the first to differ has") {
 		t.Errorf("%v:\n%s", err, output)
 	}
 }
@@ -165,8 +165,15 @@ func TestFailurePredictionOnTwoBoxesEqualsTraining(t *testing.T) {
 	d, broker := newMillDesk(t), servers.StartMosquitto(t)
 	d.write("gateway.yaml", millPage+d.read("gateway.yaml"))
 	d.run("remote keygen ada", "ada.pub")
+	push := "remote push . --group mills --canary 1 --trial 300ms --key ada.key --broker " + broker.URL
+	order := d.read("order.json")
+	d.write("order.json", strings.Replace(order, `"air", `, "", 1))
+	if output, err := d.try(push); err == nil || !strings.Contains(output, "takes 8 inputs, but is given 7") || strings.Contains(output, "Sent") {
+		t.Errorf("the mistake was not found before sending: %v:\n%s", err, output)
+	}
+	d.write("order.json", order)
 	mills := []*mill{d.enrol("mill-1", broker), d.enrol("mill-2", broker)}
-	d.run("remote push . --group mills --canary 1 --trial 300ms --key ada.key --broker "+broker.URL, "Done: 2 applied")
+	d.run(push, "Done: 2 applied")
 
 	trained := d.trained()
 	slices.SortFunc(trained, func(a, b millResult) int { return cmp.Compare(a.Network, b.Network) })

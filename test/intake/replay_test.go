@@ -49,7 +49,7 @@ func TestSessionsOfTheManual(t *testing.T) {
 		t.Fatal("the page has no commands")
 	}
 	write(t, dir, "oven/hot.expected.jsonl", "\uFEFF{\"time\":\"2026-01-13T08:00:10+01:00\",\"temperature\":210.26,\"machine\":\"007\"}\r\n")
-	expect(t, shell(t, dir, "gateway test oven"), `FAIL oven: hot: 1 results, 1 expected
+	expect(t, shell(t, dir, "gateway test oven"), `FAIL oven: hot: 1 results, 1 expected; the first to differ has temperature = 210.25, not 210.26
   expected {"time":"2026-01-13T08:00:10+01:00","temperature":210.26,"machine":"007"}
   got      {"time":"2026-01-13T07:00:10Z","machine":"007","temperature":210.25}
 0 passed, 1 failed

@@ -165,8 +165,11 @@ func Check(dir string, catalog config.Catalog) error {
 		return strings.Contains(m.Message, "variable") || strings.Contains(m.Message, "there is no file") ||
 			m.Line > 0 && m.Line <= len(lines) && strings.Contains(lines[m.Line-1], "${")
 	}
-	// Building parts whose neighbours could not be decoded would only add mistakes that follow from that.
-	if err = cfg.Err(); err == nil {
+	// Building steps whose neighbours could not be decoded would only add mistakes that follow from that.
+	undecoded := func(p *config.Pipeline) bool {
+		return slices.ContainsFunc(p.Steps, func(s *config.Step) bool { return s.Settings == nil })
+	}
+	if err = cfg.Err(); !slices.ContainsFunc(cfg.Pipelines, undecoded) {
 		err = engine.Check(cfg)
 	}
 	if found, ok := errors.AsType[*config.Error](err); ok {

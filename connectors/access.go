@@ -20,7 +20,7 @@ type Access struct {
 }
 
 // ParseURL checks the `url` setting. A user and password written in it move
-// to the Access, so that the URL is safe to show.
+// to the Access, so that the URL is safe to show. Call it on a copy: a reload compares the settings as they were read.
 func (a *Access) ParseURL(text string, schemes ...string) (*url.URL, error) {
 	address, err := url.Parse(text)
 	if err != nil || !slices.Contains(schemes, address.Scheme) || address.Hostname() == "" {

@@ -24,12 +24,12 @@ func TestStaleCommands(t *testing.T) {
 		output.Waited = c.waited
 		var outcome connectors.Outcome
 		stale := commands.DropStale(&output, &outcome, env.Health)
-		if stale != (c.warning != "") || stale != (outcome.Dropped[connectors.Stale] == 1) {
+		if stale != (c.warning != "") || stale != (outcome.Dropped["stale"] == 1) {
 			t.Errorf("%s: stale is %v, with %+v", name, stale, outcome)
 		}
 		if stale {
 			connectortest.Expect(t, name, board.Warnings(), c.warning)
-			commands.ClearStale(env.Health)
+			commands.ClearStale(connectors.Outcome{}, env.Health)
 		}
 		connectortest.Expect(t, name, board.Warnings(), "[]")
 	}

@@ -10,6 +10,7 @@ import (
 func Poll(ctx context.Context, intake Intake, every time.Duration, read func(context.Context) (Message, error)) error {
 	ticker := time.NewTicker(every)
 	defer ticker.Stop()
+	var lasting map[Fault]bool
 	for first := true; ; first = false {
 		message, err := read(ctx)
 		if err != nil {
@@ -18,6 +19,7 @@ func Poll(ctx context.Context, intake Intake, every time.Duration, read func(con
 		if first {
 			intake.Connected()
 		}
+		lasting = tellOnce(message.Faults, lasting)
 		intake.Deliver(message)
 		intake.CaughtUp(every)
 		select {
@@ -26,6 +28,18 @@ func Poll(ctx context.Context, intake Intake, every time.Duration, read func(con
 			return ctx.Err()
 		}
 	}
+}
+
+// tellOnce takes the detail from the faults that the poll before had too, and returns this one's. A broken
+// sensor would otherwise be stored with the rejects at each poll, which wears the flash and pushes out all others.
+func tellOnce(faults []Fault, before map[Fault]bool) map[Fault]bool {
+	now := make(map[Fault]bool, len(faults))
+	for i, fault := range faults {
+		if now[fault] = true; before[fault] {
+			faults[i].Detail = ""
+		}
+	}
+	return now
 }
 
 // Pause waits for as long as a device needs, unless ctx ends first.

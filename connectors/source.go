@@ -87,7 +87,7 @@ func (m *Message) Due() int64 {
 type Fault struct {
 	// Reason is what it is counted under: one of a few short phrases, such as "bad status".
 	Reason string
-	// Detail names the cause, and the cure where there is one.
+	// Detail names the cause, and the cure where there is one. A value's fault without it is only counted.
 	Detail string
 }
 

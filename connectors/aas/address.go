@@ -29,7 +29,7 @@ type server struct {
 	dialect aas.Dialect
 }
 
-func (a *Address) server() (*server, error) {
+func (a Address) server() (*server, error) {
 	address, err := a.ParseURL(a.URL, "http", "https")
 	if err != nil {
 		return nil, err

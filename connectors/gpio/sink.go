@@ -92,24 +92,24 @@ func (s *sink) start() (err error) {
 
 func (s *sink) Write(_ context.Context, outputs []connectors.Output) (outcome connectors.Outcome, err error) {
 	for i := range outputs {
-		if err := s.obey(&outputs[i], &outcome); err != nil {
+		// An event that cannot be understood changes no pin.
+		if fault := s.check(&outputs[i]); fault != nil {
+			outcome.Reject(*fault)
+			continue
+		}
+		stale := s.DropStale(&outputs[i], &outcome, s.env.Health)
+		if err := s.obey(&outputs[i], stale); err != nil {
 			return outcome, err
 		}
-		outcome.Done++
+		if !stale {
+			outcome.Done++
+		}
 	}
-	if outcome.Dropped[connectors.Stale] == 0 {
-		s.ClearStale(s.env.Health)
-	}
+	s.ClearStale(outcome, s.env.Health)
 	return outcome, nil
 }
 
-// obey carries out one event. One that it cannot understand changes no pin.
-func (s *sink) obey(command *connectors.Output, outcome *connectors.Outcome) error {
-	if fault := s.check(command); fault != nil {
-		outcome.Rejected = append(outcome.Rejected, connectors.Refusal{Index: outcome.Done, Fault: *fault})
-		return nil
-	}
-	stale := s.DropStale(command, outcome, s.env.Health)
+func (s *sink) obey(command *connectors.Output, stale bool) error {
 	for _, out := range s.outputs {
 		value := out.field.Get(&command.Event)
 		if value.Missing() {
@@ -127,9 +127,6 @@ func (s *sink) obey(command *connectors.Output, outcome *connectors.Outcome) err
 			on = out.Safe
 		}
 		if err := out.drive(on); err != nil {
-			if stale {
-				outcome.Done++
-			}
 			return err
 		}
 		noteCommand(s.env.Notes, out)

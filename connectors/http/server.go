@@ -18,7 +18,6 @@ type server struct {
 	method, url string
 }
 
-// newServer works on a copy of the settings, because ParseURL changes them.
 func newServer(settings Server, method string) (server, error) {
 	address, err := settings.ParseURL(settings.URL, "https", "http")
 	if err != nil {

@@ -65,7 +65,8 @@ type sink struct {
 	bodySize, bodyCeiling int
 }
 
-func newSink(s *settings, env connectors.Env) (connectors.Sink, error) {
+func newSink(given *settings, env connectors.Env) (connectors.Sink, error) {
+	s := new(*given)
 	address, err := s.ParseURL(s.URL, "http", "https")
 	if err := errors.Join(err, s.check()); err != nil {
 		return nil, err

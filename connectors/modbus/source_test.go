@@ -38,7 +38,7 @@ func poll(t *testing.T, env connectors.Env, polls int, format string, args ...an
 	if len(messages) == 0 {
 		return "", err
 	}
-	return connectortest.Describe(messages[len(messages)-1]), err
+	return connectortest.Describe(messages[0]), err
 }
 
 func TestAgainstPymodbus(t *testing.T) {

@@ -9,34 +9,38 @@ import (
 	"gateway/internal/event"
 )
 
-// audit tells a quiet subscription from one that sends keep-alives but no longer watches its nodes.
+// busyFactor spaces out the audits while changes are reported, since then only single nodes can have gone blind.
+const busyFactor = 6
+
+// audit tells a quiet node from one that the subscription no longer watches, while its keep-alives go on.
 type audit struct {
 	// every is well above the time that a change takes to be reported.
 	every time.Duration
-	// since is when a change was last reported, or the nodes were last read.
-	since time.Time
-	// suspect says that this reading showed a change.
-	suspect bool
+	// read is when the nodes were last read, and reported when a change last came.
+	read, reported time.Time
 }
 
-// checkQuiet reads the nodes when nothing has been reported for a while. It
-// fails if they have changed, and that is still unreported by the next time.
-func (s *subscription) checkQuiet(ctx context.Context) error {
-	if time.Since(s.audit.since) < s.audit.every {
+func (a audit) isDue() bool {
+	return time.Since(a.read) >= a.every && (time.Since(a.reported) >= a.every || time.Since(a.read) >= busyFactor*a.every)
+}
+
+// checkNodes reads the nodes now and then. It fails if one has changed, and that is still unreported by the next time.
+func (s *subscription) checkNodes(ctx context.Context) error {
+	if !s.audit.isDue() {
 		return nil
 	}
 	nodes, reads := s.readable()
 	results, err := s.session.read(ctx, reads)
-	var changed *node
 	for i, result := range results {
-		if now, _ := valueOf(result); isChange(nodes[i].value, now, s.source.Deadband) {
-			changed = nodes[i]
+		n := nodes[i]
+		now, _ := valueOf(result)
+		changed := isChange(n.value, now, s.source.Deadband)
+		if changed && n.suspect {
+			return fmt.Errorf("the subscription no longer reports changes: %s at %s has changed unreported", n.field, n.name)
 		}
+		n.suspect = changed
 	}
-	if changed != nil && s.audit.suspect {
-		return fmt.Errorf("the subscription no longer reports changes: %s at %s has changed unreported", changed.field, changed.name)
-	}
-	s.audit.since, s.audit.suspect = time.Now(), changed != nil
+	s.audit.read = time.Now()
 	return err
 }
 

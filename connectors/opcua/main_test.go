@@ -1,10 +1,15 @@
 package opcua
 
 import (
+	"flag"
 	"testing"
 
 	"go.uber.org/goleak"
 )
 
-// A connection that failed must leave nothing running.
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// These tests wait for servers much of the time, so more of them run at once than there are cores.
+	_ = flag.Set("test.parallel", "5")
+	// A connection that failed must leave nothing running.
+	goleak.VerifyTestMain(m)
+}

@@ -35,9 +35,11 @@ func TestSecureServers(t *testing.T) {
 				settings := fmt.Sprint(strings.Replace(operator, "n: /Press/Count", "a: /Press/Archive", 1), "fingerprint: ", fingerprintOf(plc.Certificate))
 				expect(t, "a value that is too large", first(t, sourceAt(t, env, plc.URL, settings)), "p=180 !bad status: a at /Press/Archive: Bad…TooLarge…")
 			}
-			testRenewal(t, plc, env)
-			expect(t, "the server complains of a sequence number", strings.Contains(plc.Log(), "Invalid Sequence Number"), "false")
-			testFaults(t, plc, env)
+			// Renewing is mostly waiting, so it goes on beside the faults, up to the restart.
+			var renewal sync.WaitGroup
+			defer renewal.Wait()
+			renewal.Go(func() { testRenewal(t, plc, env) })
+			testFaults(t, plc, env, renewal.Wait)
 		})
 	}
 }
@@ -76,9 +78,10 @@ func testRenewal(t *testing.T, plc *servers.SecureOPCUA, env connectors.Env) {
 		return time.Since(began) < live.server.keyLifetime*4/3
 	})
 	expect(t, "past the end of the first keys", err, "<nil>")
+	expect(t, "the server complains of a sequence number", strings.Contains(plc.Log(), "Invalid Sequence Number"), "false")
 }
 
-func testFaults(t *testing.T, plc *servers.SecureOPCUA, env connectors.Env) {
+func testFaults(t *testing.T, plc *servers.SecureOPCUA, env connectors.Env, beforeRestart func()) {
 	settings := fmt.Sprint(operator, "fingerprint: ", fingerprintOf(plc.Certificate), "\n")
 	sink := connectortest.Sink(t, Sink, env, "url: %s\n%smax_age: 1m", plc.URL, settings)
 	expect(t, "account", connectortest.Drain(t, sink, point(time.Now().UnixNano(), "n", 7.0)), "[]")
@@ -102,6 +105,7 @@ func testFaults(t *testing.T, plc *servers.SecureOPCUA, env connectors.Env) {
 	})
 	expect(t, "a silent cable", err, "the subscription has gone silent…")
 	*patience = time.Minute
+	beforeRestart()
 	survive("a restart", subscriber, func() { plc.Kill(); plc.Start() }, "p=180 n=0")
 	<-sink.(connectors.Lasting).Alive().Done()
 }

@@ -36,11 +36,11 @@ type server struct {
 	keyLifetime time.Duration
 }
 
-func (a *Address) server(env connectors.Env) (*server, error) {
+func (a Address) server(env connectors.Env) (*server, error) {
 	address, urlErr := a.ParseURL(a.URL, "opc.tcp")
 	trust, trustErr := a.trust()
 	own, ownErr := configuredIdentity(a.TLS)
-	return &server{Address: a, url: address, env: env, trust: trust, own: own, keyLifetime: time.Hour}, errors.Join(urlErr, trustErr, ownErr)
+	return &server{Address: &a, url: address, env: env, trust: trust, own: own, keyLifetime: time.Hour}, errors.Join(urlErr, trustErr, ownErr)
 }
 
 func (s *server) connect(ctx context.Context) (*session, error) {

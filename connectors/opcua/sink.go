@@ -185,7 +185,6 @@ func (s *sink) Write(ctx context.Context, outputs []connectors.Output) (outcome 
 	}
 	for i := range outputs {
 		if s.commands.DropStale(&outputs[i], &outcome, s.server.env.Health) {
-			outcome.Done++
 			if err := s.makeSafe(ctx, &outputs[i].Event); err != nil {
 				s.started = false // the next connection makes up for it
 				return outcome, err
@@ -198,9 +197,7 @@ func (s *sink) Write(ctx context.Context, outputs []connectors.Output) (outcome 
 		}
 		outcome.Add(written, faults)
 	}
-	if outcome.Dropped[connectors.Stale] == 0 {
-		s.commands.ClearStale(s.server.env.Health)
-	}
+	s.commands.ClearStale(outcome, s.server.env.Health)
 	return outcome, nil
 }
 

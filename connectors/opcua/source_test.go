@@ -240,3 +240,13 @@ func TestANodeThatHasMovedIsFoundAgain(t *testing.T) {
 	})
 	expect(t, "each change comes once", fmt.Sprint(err, events), "<nil> [v=1 w=2 v=1 w=2 v=3 w=2 v=4 w=2]")
 }
+
+func TestABusySubscriptionIsAuditedToo(t *testing.T) {
+	ago := func(audits float64) time.Time { return time.Now().Add(-time.Duration(audits * float64(time.Hour))) }
+	for name, c := range map[string]struct {
+		read, reported float64
+		due            bool
+	}{"just read": {0.5, 9, false}, "quiet": {1.5, 1.5, true}, "busy": {1.5, 0, false}, "busy for long": {busyFactor, 0, true}} {
+		expect(t, name, audit{time.Hour, ago(c.read), ago(c.reported)}.isDue(), fmt.Sprint(c.due))
+	}
+}

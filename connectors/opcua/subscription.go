@@ -52,7 +52,7 @@ func newSubscription(ctx context.Context, t *table) (*subscription, error) {
 		table: t, id: created.SubscriptionID, sampling: cmp.Or(t.source.Sampling, every),
 		pulse: duration(created.RevisedPublishingInterval * (float64(created.RevisedMaxKeepAliveCount) + 1)),
 	}
-	s.audit = audit{every: max(t.source.Timeout, 3*s.pulse), since: time.Now()}
+	s.audit = audit{every: max(t.source.Timeout, 3*s.pulse), read: time.Now()}
 	return s, s.watchMore(ctx)
 }
 
@@ -80,12 +80,12 @@ func (s *subscription) run(ctx context.Context, intake connectors.Intake) error 
 		}
 		if len(s.changes) > 0 {
 			s.deliver(s.changes, intake)
-			s.changes, s.audit.since, s.audit.suspect = nil, time.Now(), false
+			s.changes, s.audit.reported = nil, time.Now()
 		}
 		if !report.MoreNotifications {
 			intake.CaughtUp(s.pulse)
 		}
-		if err := cmp.Or(s.watchMore(ctx), s.checkQuiet(ctx)); err != nil {
+		if err := cmp.Or(s.watchMore(ctx), s.checkNodes(ctx)); err != nil {
 			return err
 		}
 	}

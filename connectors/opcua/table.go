@@ -29,6 +29,8 @@ type node struct {
 	// fault is why the value is missing. A subscription counts it only once, and then it is told.
 	fault *connectors.Fault
 	told  bool
+	// suspect says that an audit has seen a change which is not reported yet.
+	suspect bool
 }
 
 // update takes a reading, and reports whether it is a new one.
@@ -36,7 +38,7 @@ func (n *node) update(data *ua.DataValue) (changed bool) {
 	value, fault := valueOf(data)
 	stamp := stampOf(data)
 	changed = stamp != n.stamp || data.Status != n.status || !event.Equal(value, n.value)
-	n.value, n.status, n.stamp, n.fault, n.told = value, data.Status, stamp, nil, false
+	n.value, n.status, n.stamp, n.fault, n.told, n.suspect = value, data.Status, stamp, nil, false, false
 	if fault == nil && data.Status&overflowBits == overflowBits {
 		fault = &connectors.Fault{Reason: "queue overflow", Detail: "the server has discarded changes; raise `queue`"}
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"os"
 	"strings"
 	"time"
 )
@@ -69,10 +70,18 @@ func (n *narrator) row(elapsed float64, r result, changed bool) {
 %s has cooled down, and will overheat every %.0f seconds. Meanwhile, try:
 
   %s
-  gateway status
-  gateway browse %s
-  gateway browse %s/shells/%[1]s
+  %s status
+  %[4]s browse %[5]s
+  %[4]s browse %[6]s/shells/%[1]s
 
-`, troubled, cycle.Seconds(), n.link, n.plant.plc.url, n.plant.twins.url)
+`, troubled, cycle.Seconds(), n.link, command(), n.plant.plc.url, n.plant.twins.url)
 	}
+}
+
+// command is how this program was called, since a newcomer has not installed it yet.
+func command() string {
+	if strings.Contains(os.Args[0], "go-build") {
+		return "go run ./cmd/gateway"
+	}
+	return os.Args[0]
 }

@@ -159,11 +159,16 @@ func (c *courier) withEvidence(refusals []connectors.Refusal, outputs []connecto
 		if kept[i].Reason = r.Reason; len(refusals)-i > ledger.RejectsPerPart {
 			continue
 		}
+		// A wide event may have very many.
+		if kept[i].Detail = c.engine.redact(r.Detail); i > 0 && refusals[i-1].Index == r.Index && kept[i-1].content != nil {
+			kept[i].evidence, kept[i].content = kept[i-1].evidence, kept[i-1].content
+			continue
+		}
 		refused := outputs[r.Index].Event
 		refused.Source = event.NewName(outputs[r.Index].Pipeline)
 		var content codec.Writer
 		new(event.Encoder).Encode(&content, &refused)
-		kept[i].Detail, kept[i].evidence, kept[i].content = c.engine.redact(r.Detail), refused.AppendJSON(nil), content.Data
+		kept[i].evidence, kept[i].content = refused.AppendJSON(nil), content.Data
 	}
 	return kept
 }

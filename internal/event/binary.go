@@ -76,22 +76,25 @@ func LoadValue(r *codec.Reader) Value {
 	return Value{}
 }
 
-// Encoder writes a run of events. Each name is spelled once, and an event
-// shaped like the one before it is only its values. The zero value starts a run.
+// Encoder writes a run of events. Each name is spelled once, from where it differs from the name
+// before, and an event shaped like the one before it is only its values. The zero value starts a run.
 type Encoder struct {
-	names map[Name]int
-	last  Event
+	names   map[Name]int
+	spelled string
+	last    Event
 }
 
 // Decoder reads a run that an Encoder wrote. The zero value starts a run.
 type Decoder struct {
-	names []Name
-	last  Event
+	names   []Name
+	spelled string
+	last    Event
 }
 
 // Reset starts a new run.
 func (c *Encoder) Reset() {
 	clear(c.names)
+	c.spelled = ""
 	c.last.Reset(0)
 }
 
@@ -137,8 +140,14 @@ func (c *Encoder) name(w *codec.Writer, name Name) {
 		c.names = map[Name]int{}
 	}
 	c.names[name] = len(c.names) + 1
+	text, shared := name.String(), 0
+	for shared < min(len(text), len(c.spelled)) && text[shared] == c.spelled[shared] {
+		shared++
+	}
 	w.Uint(0)
-	w.Text(name.String())
+	w.Uint(uint64(shared))
+	w.Text(text[shared:])
+	c.spelled = text
 }
 
 // Decode reads the run's next event into e, reusing e's memory.
@@ -162,7 +171,9 @@ func (c *Decoder) Decode(r *codec.Reader, e *Event) {
 func (c *Decoder) name(r *codec.Reader) Name {
 	number := r.Uint()
 	if number == 0 {
-		name := NewName(r.Text())
+		shared := min(r.Uint(), uint64(len(c.spelled)))
+		c.spelled = c.spelled[:shared] + r.Text()
+		name := NewName(c.spelled)
 		c.names = append(c.names, name)
 		return name
 	}

@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"strconv"
+	"strings"
 	"testing"
 
 	"gateway/internal/codec"
@@ -122,5 +123,18 @@ func TestDecimalsAreSpelledAsShortAsTheyCanBe(t *testing.T) {
 		if got, want := Float(f).String(), strconv.FormatFloat(f, 'f', -1, 64); got != want && f != 0 {
 			t.Fatalf("got %s, want %s", got, want)
 		}
+	}
+}
+
+func TestNamesThatStartAlikeAreStoredShort(t *testing.T) {
+	var wide, got Event
+	for _, name := range []string{"Line.Press.Motor.Speed", "Line.Press.Motor.Spannung", "Line.Press.Ä", "Line.Press.Ö", "Line.Press"} {
+		wide.Add(NewName(name), Bool(true))
+	}
+	var w codec.Writer
+	new(Encoder).Encode(&w, &wide)
+	new(Decoder).Decode(codec.NewReader(w.Data), &got)
+	if got.String() != wide.String() || strings.Count(string(w.Data), "Line") != 1 {
+		t.Errorf("%q came back as %s", w.Data, got.String())
 	}
 }

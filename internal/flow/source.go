@@ -40,9 +40,7 @@ func (s *Source) Take(m *connectors.Message) {
 	s.received.N++
 	switch {
 	case m.Event != nil:
-		for _, fault := range m.Faults {
-			s.Account.SetAside(fault.Reason, fault.Detail, m.Event.AppendJSON(nil))
-		}
+		s.setAside(m)
 		s.feed(m.Event, m.Ahead)
 	case len(m.Faults) > 0:
 		s.Account.Reject(m.Faults[0].Reason, m.Faults[0].Detail, m.Payload)
@@ -53,6 +51,20 @@ func (s *Source) Take(m *connectors.Message) {
 		if !s.decoding.accounted {
 			s.Account.Because(ledger.Dropped, "no values").N++
 		}
+	}
+}
+
+func (s *Source) setAside(m *connectors.Message) {
+	var evidence []byte
+	for _, fault := range m.Faults {
+		if fault.Detail == "" {
+			s.Account.Because(ledger.SetAside, fault.Reason).N++
+			continue
+		}
+		if evidence == nil {
+			evidence = m.Event.AppendJSON(nil)
+		}
+		s.Account.SetAside(fault.Reason, fault.Detail, evidence)
 	}
 }
 

@@ -6,12 +6,15 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
 
+	"gateway/aas"
+	"gateway/internal/engine"
 	"gateway/test/servers"
 )
 
@@ -83,4 +86,30 @@ sinks: {log: {type: file, path: %q, rotate: never}}`, in.Name(), log))
 	if got, _ := os.ReadFile(log); string(got) != want.String() {
 		t.Errorf("the file has %d lines, and should be the %d that were read", strings.Count(string(got), "\n"), rounds*each)
 	}
+}
+
+func TestALastingFaultIsCountedAtEachPollAndKeptOnce(t *testing.T) {
+	t.Parallel()
+	server := httptest.NewServer(aas.NewServer(&aas.Shell{ID: "urn:press", Submodels: []*aas.Submodel{
+		{ID: "urn:p", IDShort: "Process", Elements: []aas.Element{aas.Property("Good", aas.Double, "1"), aas.Property("Broken", aas.Double, "abc")}},
+	}}))
+	defer server.Close()
+	// The password in the URL must not make a reload take the source for a changed one.
+	gateway := servers.StartGateway(t, anyPort+fmt.Sprintf(`
+sources: {twin: {type: aas, url: "http://ada:sesame@%s", every: 20ms}}
+pipelines: {all: {from: twin}}`, server.Listener.Addr()))
+	awaitFaults := func(least uint64) (count uint64) {
+		gateway.Await(func(s engine.Status) error {
+			if count = s.Sources[0].Counts["set aside: invalid value"]; count < least {
+				return fmt.Errorf("the counts are %v", s.Sources[0].Counts)
+			}
+			return nil
+		})
+		return count
+	}
+	before := awaitFaults(3)
+	gateway.Signal(syscall.SIGHUP)
+	awaitFaults(before + 25)
+	rejects, err := exec.Command(servers.GatewayBinary(t), "rejects", "-c", gateway.ConfigPath).CombinedOutput()
+	expect(t, "kept", fmt.Sprint(strings.Count(string(rejects), `"abc" is no usable`), err), "1 <nil>")
 }

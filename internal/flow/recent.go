@@ -109,10 +109,11 @@ func (r Recent) From(number uint64) (events []Seen) {
 			continue
 		}
 		var decoder event.Decoder
+		var seen Seen
 		for n, reader := p.first, codec.NewReader(p.Data); reader.More(); n++ {
-			seen := Seen{AfterGap: reader.Bool(), Arrived: reader.Int() * int64(time.Millisecond)}
+			seen.AfterGap, seen.Arrived = reader.Bool(), reader.Int()*int64(time.Millisecond)
 			if decoder.Decode(reader, &seen.Event); n >= number {
-				events = append(events, seen)
+				events, seen = append(events, seen), Seen{}
 			}
 		}
 	}

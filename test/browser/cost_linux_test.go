@@ -3,7 +3,9 @@ package browser
 import (
 	"flag"
 	"fmt"
+	"math"
 	"net"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -18,7 +20,7 @@ func TestWhatALiveViewCosts(t *testing.T) {
 	if !*measure {
 		t.Skip("run it with -measure")
 	}
-	const perSecond, rounds, length = 20_000, 4, 8 * time.Second
+	const perSecond, rounds, windows, length = 20_000, 4, 4, 2 * time.Second
 	broker := servers.StartMosquitto(t, "max_queued_messages 0")
 	g := startBox(t, anyPort+fmt.Sprintf(`sources: {line: {type: mqtt, url: %q, topics: ["plant/{machine}"]}}
 pipelines: {hot: {from: line, steps: [{trend: {when: temperature > 75, events: 10, by: machine}}]}}
@@ -38,9 +40,11 @@ pipelines: {hot: {from: line, steps: [{trend: {when: temperature > 75, events: 1
 		check(t, err)
 		return func() { conn.Close() }
 	}
-	cpu, events := map[string]time.Duration{}, map[string]uint64{}
+	states := []string{"closed", "open", "stalled"}
+	// Each cost is microseconds for an event, in a window in which the load came evenly.
+	costs := map[string][]float64{}
 	for range rounds {
-		for _, state := range []string{"closed", "open", "stalled"} {
+		for _, state := range states {
 			end := func() {}
 			if b.goTo(g.url + "/healthz"); state == "open" {
 				b.goTo(g.url + "/#/live/hot")
@@ -49,19 +53,29 @@ pipelines: {hot: {from: line, steps: [{trend: {when: temperature > 75, events: 1
 				end = stall()
 			}
 			time.Sleep(2 * time.Second)
-			usedBefore, takenBefore := g.work()
-			time.Sleep(length)
-			used, taken := g.work()
-			cpu[state], events[state] = cpu[state]+used-usedBefore, events[state]+taken-takenBefore
+			for range windows {
+				usedBefore, takenBefore := g.work()
+				time.Sleep(length)
+				used, taken := g.work()
+				if events := float64(taken - takenBefore); math.Abs(events/length.Seconds()/perSecond-1) < 0.1 {
+					costs[state] = append(costs[state], float64((used-usedBefore).Microseconds())/events)
+				}
+			}
 			end()
 		}
 	}
-	each := func(state string) float64 { return float64(cpu[state].Microseconds()) / float64(events[state]) }
-	for state := range cpu {
-		t.Logf("%-7s %.0f events a second, %.2f µs of CPU each, %+.1f%%", state, float64(events[state])/(rounds*length.Seconds()), each(state), 100*(each(state)/each("closed")-1))
+	median := func(state string) float64 {
+		if len(costs[state]) < windows {
+			t.Fatalf("with the page %s, only %d windows had %d events a second", state, len(costs[state]), perSecond)
+		}
+		return slices.Sorted(slices.Values(costs[state]))[len(costs[state])/2]
 	}
-	if each("open") > 1.1*each("closed") {
-		t.Error("a live view adds more than a tenth")
+	for _, state := range states {
+		added := median(state)/median("closed") - 1
+		t.Logf("%-7s %.2f µs of CPU an event, %+.1f%%, in %d of %d windows", state, median(state), 100*added, len(costs[state]), rounds*windows)
+		if added > 0.1 {
+			t.Errorf("a page that is %s adds more than a tenth", state)
+		}
 	}
 }
 

@@ -1,5 +1,5 @@
 // The events of one source or pipeline, as they come.
-import { get, path, poll, Refusal } from "../lib/api.js";
+import { get, path, pause, poll, Refusal } from "../lib/api.js";
 import { div, fill, h, icon, refresh, span } from "../lib/dom.js";
 import { config } from "../lib/draft.js";
 import { eventTable, fieldsOf, valueIn } from "../lib/events.js";
@@ -167,6 +167,10 @@ export function liveView(signal, wanted) {
 		fill(hold, watch.paused ? [icon("play"), "Go on"] : [icon("pause"), "Pause"]);
 	});
 	addEventListener("resize", watch.draw, { signal });
-	poll(signal, 500, watch.fetch);
+	poll(signal, 500, async () => {
+		await watch.fetch();
+		// A fast stream fills the plot anyway, and its gateway has other things to do.
+		if (watch.thinned) await pause(500);
+	});
 	return [heading("Live data", watch.about, streams, hold), watch.content];
 }

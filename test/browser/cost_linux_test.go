@@ -14,7 +14,7 @@ import (
 	"gateway/test/servers/publisher"
 )
 
-var measure = flag.Bool("measure", false, "measure what a live view costs, which takes two minutes")
+var measure = flag.Bool("measure", false, "measure what a live view costs, which takes three minutes")
 
 func TestWhatALiveViewCosts(t *testing.T) {
 	if !*measure {

@@ -2,7 +2,7 @@
 package file
 
 import (
-	"sync/atomic"
+	"sync"
 
 	"gateway/connectors"
 	"gateway/internal/codec"
@@ -43,8 +43,13 @@ type recording struct {
 	settings *decode.Settings
 	options  decode.Options
 	playback connectors.Playback
+
+	mu sync.Mutex
 	// admitted is the place of the last message that the engine has taken, or 0.
-	admitted atomic.Uint64
+	admitted place
+	taken    history
+	// top is the place of the first message of the latest new file.
+	top place
 }
 
 func newRecording(path string, s *decode.Settings, playback connectors.Playback, env connectors.Env) (connectors.Recording, error) {
@@ -58,18 +63,44 @@ func newRecording(path string, s *decode.Settings, playback connectors.Playback,
 func (r *recording) Playback() connectors.Playback { return r.playback }
 
 func (r *recording) Open(follow bool) (connectors.Tape, error) {
-	t := &tape{recording: r, follow: follow}
-	if err := t.open(place(r.admitted.Load())); err != nil {
+	r.mu.Lock()
+	t, after := &tape{recording: r, follow: follow, handed: r.taken.clone()}, r.admitted
+	r.mu.Unlock()
+	if err := t.open(after); err != nil {
 		return nil, err
 	}
 	return t, nil
 }
 
 func (r *recording) Admit(m *connectors.Message) bool {
-	r.admitted.Store(m.Receipt)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.admitted = place(m.Receipt); r.admitted == r.top {
+		r.taken = history{}
+	}
+	if m.Event != nil {
+		r.taken.add(m.Event)
+	}
 	return true
 }
 
-func (r *recording) Save(w *codec.Writer, _ bool) { w.Uint(r.admitted.Load()) }
-func (r *recording) Load(from *codec.Reader)      { r.admitted.Store(from.Uint()) }
-func (r *recording) Committed()                   {}
+func (r *recording) markTop(first place) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.top = first
+}
+
+func (r *recording) Save(w *codec.Writer, _ bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	w.Uint(uint64(r.admitted))
+	r.taken.save(w)
+}
+
+func (r *recording) Load(from *codec.Reader) {
+	if r.admitted = place(from.Uint()); from.More() {
+		r.taken.load(from)
+	}
+}
+
+func (r *recording) Committed() {}

@@ -171,11 +171,75 @@ func TestFileThatIsSavedAgainInPlace(t *testing.T) {
 	f.add(f.path, "2\n3\n")
 	f.expect("3")
 
-	// One that stays shorter is a new file after all.
+	// One that stays shorter has lost its last rows.
 	f.write("a\n1\n")
 	f.expect("")
 	f.tape.(*tape).input.shrunk = time.Now().Add(-restAfter)
-	f.expect("1")
+	f.expect("")
+	f.add(f.path, "4\n")
+	f.expect("4")
+}
+
+// rows writes the rows numbered from first to last, a second apart unless start is 0.
+func rows(start, first, last int) (text string) {
+	for i := first; i <= last; i++ {
+		if text += fmt.Sprintf("%d,ok", i); start != 0 {
+			text += fmt.Sprint(",", start+i)
+		}
+		text += "\n"
+	}
+	return text
+}
+
+func TestAnEditedFileRepeatsNoRow(t *testing.T) {
+	const n = 300
+	for header, start := range map[string]int{"v,state,time\n": 1767225600, "v,state\n": 0} {
+		all, next := rows(start, 1, n), rows(start, n+1, n+2)
+		edits := map[string]string{
+			"first row":     strings.Replace(all, "1,ok", "1,scrap", 1),
+			"a late row":    strings.Replace(all, "298,ok", "298,scrap", 1),
+			"last row":      strings.Replace(all, "300,ok", "300,scrap", 1),
+			"row removed":   rows(start, 1, 99) + rows(start, 101, n),
+			"late removed":  rows(start, 1, 289) + rows(start, 291, n),
+			"row added":     rows(start, 0, n),
+			"top cut off":   rows(start, 200, n),
+			"all respelled": strings.NewReplacer(",ok", `.0,"ok"`, "\n", "\r\n").Replace(all),
+		}
+		if start != 0 {
+			edits["last removed"] = rows(start, 1, n-1)
+		}
+		for name, edited := range edits {
+			for _, stopped := range []bool{false, true} {
+				t.Run(fmt.Sprint(name, start, stopped), func(t *testing.T) {
+					f := follow(t, header+all)
+					for _, more := f.next(); more; _, more = f.next() {
+					}
+					if f.write(header + edited + next); stopped {
+						f.restart()
+					}
+					f.tape.(*tape).input.shrunk = time.Now().Add(-restAfter)
+					f.expect("301 302")
+					f.restart()
+					f.add(f.path, rows(start, n+3, n+3))
+					f.expect("303")
+				})
+			}
+		}
+	}
+}
+
+func TestAnotherFileWithSomeEqualRowsIsReadWhole(t *testing.T) {
+	for _, files := range [][3]string{
+		{"time,v\n0,1\n1,2\n2,3\n3,0\n", "time,v\n0,7\n1,8\n2,9\n3,0\n", "7 8 9 0"},
+		{"time,v\n2,2\n1,1\n", "time,v\n3,3\n2,2\n1,1\n", "3 2 1"},
+		{"v\n5\n0\n0\n0\n", "v\n0\n0\n0\n0\n1\n", "0 0 0 0 1"},
+	} {
+		f := follow(t, files[0])
+		for _, more := f.next(); more; _, more = f.next() {
+		}
+		f.write(files[1])
+		f.expect(files[2])
+	}
 }
 
 func TestFileThatStartsEmpty(t *testing.T) {

@@ -16,6 +16,9 @@ type tape struct {
 	input  *input
 	reader *decode.Reader
 	read   content
+	// handed is ahead of what the engine has taken. atTop says that none of it is from this file.
+	handed history
+	atTop  bool
 
 	// messages are those of the current record, from next on still to be handed out.
 	messages []connectors.Message
@@ -26,35 +29,51 @@ type tape struct {
 	waiting bool
 }
 
-// open starts behind a place, or at the top if the file does not hold it.
-func (t *tape) open(after place) error {
+const warnEdited = "edited"
+
+// open starts behind a place, or behind what has become of it in an edited file, or else at the top.
+func (t *tape) open(after place) (err error) {
+	defer func() {
+		if err != nil {
+			t.Close()
+		}
+	}()
+	t.options.Health.Clear(warnEdited)
+	found, err := t.windTo(after)
+	if found || err != nil {
+		return err
+	}
+	if after, err = t.findEdited(); err != nil {
+		return err
+	}
+	if found, err = t.windTo(after); !found && err == nil {
+		return t.open(after) // it has changed once more
+	}
+	if _, line := t.reader.Record(); after != 0 {
+		t.options.Health.Warn(warnEdited, "%s has changed above line %d, where reading had stopped; only the rows below that are read", t.input.name, line+1)
+	}
+	return err
+}
+
+func (t *tape) rewind() error {
 	in, err := openInput(t.path)
 	if err != nil {
 		return err
 	}
 	t.Close()
 	t.input, t.read, t.messages, t.next = in, content{}, t.messages[:0], 0
-	if t.reader, err = decode.NewReader(in, t.settings, t.options); err != nil || after == 0 {
-		return err
-	}
-	found, err := t.windTo(after)
-	switch {
-	case err != nil:
-		t.Close()
-		return err
-	case !found:
-		return t.open(0)
-	}
-	return nil
+	t.reader, err = decode.NewReader(in, t.settings, t.options)
+	return err
 }
 
-// windTo decodes all that came before a place, which also teaches the reader what it knew then.
-func (t *tape) windTo(goal place) (found bool, err error) {
+// scan reads the file from its top until reached, which is given the content before each record, returns true.
+func (t *tape) scan(reached func(before content) bool) (found bool, err error) {
+	if err := t.rewind(); err != nil {
+		return false, err
+	}
 	for ending := decode.Growing; ; {
 		before := t.read
-		err := t.readRecord(ending)
-		text, _ := t.reader.Record()
-		switch {
+		switch err := t.readRecord(ending); {
 		case errors.Is(err, io.EOF) && ending == decode.Growing:
 			ending = decode.Resting
 			if !t.follow {
@@ -64,15 +83,48 @@ func (t *tape) windTo(goal place) (found bool, err error) {
 			return false, nil
 		case err != nil:
 			return false, err
-		case t.read == goal.record():
-			t.next = max(0, len(t.messages)-goal.toCome())
-			return true, nil
-		case before.passes(goal.record(), text):
-			t.messages = t.messages[:0]
-			t.Reject(decode.Continued())
+		case reached(before):
 			return true, nil
 		}
 	}
+}
+
+// windTo decodes all that came before a place, which also teaches the reader what it knew then.
+func (t *tape) windTo(goal place) (found bool, err error) {
+	if t.atTop = goal == 0; t.atTop {
+		return true, t.rewind()
+	}
+	return t.scan(func(before content) bool {
+		switch text, _ := t.reader.Record(); {
+		case t.read == goal.record():
+			t.next = max(0, len(t.messages)-goal.toCome())
+		case before.passes(goal.record(), text):
+			t.messages = t.messages[:0]
+			t.Reject(decode.Continued())
+		default:
+			return false
+		}
+		return true
+	})
+}
+
+// findEdited returns the place of the last row that was read before, or 0 if this is another file.
+func (t *tape) findEdited() (last place, err error) {
+	if !t.handed.isTelling() {
+		return 0, nil
+	}
+	s := search{history: &t.handed}
+	_, err = t.scan(func(content) bool {
+		for _, m := range t.messages {
+			if t.next++; m.Event != nil && s.passes(m.Event) {
+				if last = 0; s.isSameFile() {
+					last = t.here()
+				}
+			}
+		}
+		return s.passed == len(t.handed.last)
+	})
+	return last, err
 }
 
 func (t *tape) readRecord(ending decode.Ending) error {
@@ -98,9 +150,19 @@ func (t *tape) Next() (connectors.Message, error) {
 	}
 	m := t.messages[t.next]
 	t.next++
-	m.Receipt = uint64(t.read.place(len(t.messages) - t.next))
+	m.Receipt = uint64(t.here())
+	if t.atTop {
+		t.atTop, t.handed = false, history{}
+		t.markTop(t.here())
+	}
+	if t.follow && m.Event != nil {
+		t.handed.add(m.Event)
+	}
 	return m, nil
 }
+
+// here is the place of the message before next.
+func (t *tape) here() place { return t.read.place(len(t.messages) - t.next) }
 
 // advance reads a record, or moves to the file that has taken this one's name.
 func (t *tape) advance() error {

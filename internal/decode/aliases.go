@@ -14,12 +14,28 @@ const maxMetrics = 500_000
 type sparkplug struct {
 	nodes   map[string]*edgeNode // by group/node
 	metrics int
+	// silent is the node of which a warning says that it does not answer.
+	silent string
 }
 
 type edgeNode struct {
 	devices map[string]*birth // the node's own metrics are under ""
-	// asked is when a rebirth was last requested.
-	asked int64
+	// seq is the number of its last message, and bdSeq that of its connection.
+	seq, bdSeq int64
+	// interrupted says that the source has been away since that message.
+	interrupted bool
+	// asked is when a rebirth was last requested. It decides no value, so it is not saved.
+	asked      int64
+	unanswered bool
+}
+
+func (n *edgeNode) hasAliases() bool {
+	for _, born := range n.devices {
+		if len(born.names) > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 type birth struct {
@@ -27,12 +43,7 @@ type birth struct {
 	types map[string]uint64
 }
 
-func (b *birth) size() int {
-	if b == nil {
-		return 0
-	}
-	return 1 + len(b.names) + len(b.types)
-}
+func (b *birth) size() int { return 1 + len(b.names) + len(b.types) }
 
 func newBirth() *birth { return &birth{names: map[uint64]string{}, types: map[string]uint64{}} }
 
@@ -40,7 +51,7 @@ func newBirth() *birth { return &birth{names: map[uint64]string{}, types: map[st
 func (s *sparkplug) node(id string) *edgeNode {
 	node := s.nodes[id]
 	if node == nil {
-		node = &edgeNode{devices: map[string]*birth{}}
+		node = &edgeNode{devices: map[string]*birth{}, seq: unnumbered, bdSeq: unnumbered}
 		if len(s.nodes) < maxMetrics/10 {
 			s.nodes[id] = node
 		}
@@ -48,16 +59,20 @@ func (s *sparkplug) node(id string) *edgeNode {
 	return node
 }
 
-// remember replaces a device's birth. A node's birth voids those of its devices.
-func (s *sparkplug) remember(id, device string, born *birth) bool {
-	node := s.node(id)
+// forget voids a device's birth. A node's takes those of its devices with it.
+func (s *sparkplug) forget(node *edgeNode, device string) {
 	for name, old := range node.devices {
 		if device == "" || name == device {
 			s.metrics -= old.size()
 			delete(node.devices, name)
 		}
 	}
-	if s.nodes[id] == nil || s.metrics+born.size() > 2*maxMetrics {
+}
+
+// remember keeps a birth, if there is room.
+func (s *sparkplug) remember(id, device string, born *birth) bool {
+	node := s.nodes[id]
+	if node == nil || s.metrics+born.size() > 2*maxMetrics {
 		return false
 	}
 	node.devices[device] = born
@@ -66,11 +81,15 @@ func (s *sparkplug) remember(id, device string, born *birth) bool {
 }
 
 func (s *sparkplug) save(w *codec.Writer) {
-	ids := slices.DeleteFunc(slices.Sorted(maps.Keys(s.nodes)), func(id string) bool { return len(s.nodes[id].devices) == 0 })
+	ids := slices.Sorted(maps.Keys(s.nodes))
 	w.Len(len(ids))
 	for _, id := range ids {
-		devices := s.nodes[id].devices
+		node := s.nodes[id]
+		devices := node.devices
 		w.Text(id)
+		w.Int(node.seq)
+		w.Int(node.bdSeq)
+		w.Bool(node.interrupted)
 		w.Len(len(devices))
 		for _, device := range slices.Sorted(maps.Keys(devices)) {
 			born := devices[device]
@@ -92,6 +111,8 @@ func (s *sparkplug) save(w *codec.Writer) {
 func (s *sparkplug) load(r *codec.Reader) {
 	for range r.Len() {
 		id := r.Text()
+		node := s.node(id)
+		node.seq, node.bdSeq, node.interrupted = r.Int(), r.Int(), r.Bool()
 		for range r.Len() {
 			device, born := r.Text(), newBirth()
 			for range r.Len() {

@@ -15,6 +15,7 @@ import (
 const (
 	payloadTimestamp = 1
 	payloadMetric    = 2 // also of a template
+	payloadSeq       = 3
 	payloadUUID      = 4
 	payloadBody      = 5
 

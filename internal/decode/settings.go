@@ -21,6 +21,8 @@ type Settings struct {
 	QualityFrom string `setting:"quality_from" doc:"For labelled JSON readings: the key that holds a reading's quality, which becomes NAME.quality."`
 	DropBad     bool   `setting:"drop_bad" doc:"Sets a labelled reading's value aside if its quality is false, 0 or bad."`
 
+	TrustAliases bool `setting:"trust_aliases" doc:"Goes on using a Sparkplug node's aliases after missed messages or its death, in place of waiting for a new birth. Only for nodes whose aliases never change."`
+
 	TableSettings
 
 	// standIn marks the settings of messages that are used for a file.

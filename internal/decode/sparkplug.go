@@ -7,10 +7,6 @@ import (
 	"compress/zlib"
 	"io"
 	"strconv"
-	"strings"
-	"time"
-
-	"google.golang.org/protobuf/encoding/protowire"
 
 	"gateway/internal/event"
 )
@@ -18,8 +14,6 @@ import (
 const (
 	sparkplugNamespace = "spBv1.0"
 	compressedUUID     = "SPBV1.0_COMPRESSED"
-	// rebirthEvery keeps a node that does not answer from being asked with each of its messages.
-	rebirthEvery = 10 * time.Second
 )
 
 // address is what a topic spBv1.0/GROUP/KIND/NODE[/DEVICE] says.
@@ -27,6 +21,8 @@ type address struct {
 	group, kind, node, device string
 	// id stands for the edge node.
 	id string
+	// complete says that the source gets all of that node's messages.
+	complete bool
 }
 
 func parseAddress(levels []string) *address {
@@ -47,44 +43,59 @@ func parseAddress(levels []string) *address {
 type sparkplugRun struct {
 	*Decoder
 	*address
+	edge *edgeNode
+	seq  int64
 	// born is the device's birth, if it is known; learning says that this is it.
 	born     *birth
 	learning bool
 	// sent is the payload's time, and at that of the open event, in milliseconds.
-	sent, at uint64
-	open     bool
-	lost     bool
+	sent, at   uint64
+	open       bool
+	wantsBirth bool
 }
 
 func (d *Decoder) sparkplugMessage(payload []byte) error {
-	run := sparkplugRun{Decoder: d, address: d.topic.address}
+	run := sparkplugRun{Decoder: d, address: d.topic.address, seq: unnumbered}
 	switch run.kind {
 	case "NBIRTH", "DBIRTH":
-		run.born, run.learning = newBirth(), true
-	case "NDATA", "DDATA":
-		if node := d.sparkplug.nodes[run.id]; node != nil {
-			run.born = node.devices[run.device]
-		}
-	case "NDEATH", "DDEATH", "NCMD", "DCMD", "STATE":
+		run.learning = true
+	case "NDATA", "DDATA", "NDEATH", "DDEATH":
+	case "NCMD", "DCMD", "STATE":
 		return nil
 	default:
 		return faultf(reasonMalformed, "%s is no Sparkplug B topic such as spBv1.0/GROUP/DDATA/NODE/DEVICE", d.topic.text)
 	}
+	run.edge = d.sparkplug.node(run.id)
+	if run.learning {
+		d.sparkplug.forget(run.edge, run.device) // even if this birth cannot be read
+	}
 	payload, err := run.unwrap(payload, true)
-	if err == nil {
-		d.path = d.path[:0]
-		err = run.metrics(payload, 0)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		err = run.close()
+	if run.followSession(payload); run.kind != "NDEATH" && run.kind != "DDEATH" {
+		err = run.read(payload)
 	}
-	if run.learning && !d.sparkplug.remember(run.id, run.device, run.born) {
-		d.health.Warn("too many metrics", "the aliases of further Sparkplug devices are not kept; the limit is %d metrics", maxMetrics)
-	}
-	if run.lost {
+	if run.wantsBirth {
 		run.askForRebirth()
 	}
 	return err
+}
+
+// read emits the metrics of a birth or of data.
+func (r *sparkplugRun) read(payload []byte) error {
+	if r.born = r.edge.devices[r.device]; r.learning {
+		r.born = newBirth()
+	}
+	r.path = r.path[:0]
+	err := r.metrics(payload, 0)
+	if r.learning && !r.sparkplug.remember(r.id, r.device, r.born) {
+		r.health.Warn("too many metrics", "the aliases of further Sparkplug devices are not kept; the limit is %d metrics", maxMetrics)
+	}
+	if err != nil {
+		return err
+	}
+	return r.close()
 }
 
 // unwrap checks a payload, notes its time, and returns the one inside it if it is compressed.
@@ -95,6 +106,8 @@ func (r *sparkplugRun) unwrap(payload []byte, mayBeCompressed bool) ([]byte, err
 		switch w.number {
 		case payloadTimestamp:
 			r.sent = w.bits
+		case payloadSeq:
+			r.seq = int64(w.bits % seqRange)
 		case payloadUUID:
 			compressed = mayBeCompressed && string(w.bytes) == compressedUUID
 		case payloadBody:
@@ -203,8 +216,8 @@ func (r *sparkplugRun) metric(m *metric, depth int) error {
 	case !named && base > 0:
 		return r.notSparkplug()
 	case !named:
-		r.lost = true
-		r.setAside(reasonUnknownAlias, "no birth has named the alias %d on %s; a rebirth is requested", m.alias, r.topic.text)
+		r.wantsBirth = true
+		r.setAside(reasonUnknownAlias, "no birth has named the alias %d on %s, or a newer birth may have been missed; a rebirth is requested", m.alias, r.topic.text)
 	case m.quality() != goodQuality:
 		r.setAside(reasonBadStatus, "%s has the quality %d", r.path, int32(m.quality()))
 	case m.isNull || m.holder == 0:
@@ -224,7 +237,7 @@ func (r *sparkplugRun) add(m *metric) {
 	switch isInteger := m.holder == metricInt || m.holder == metricLong; {
 	case isInteger && m.dataType == 0 && m.bits > 127:
 		// Without its type, 200 could as well be −56.
-		r.lost = true
+		r.wantsBirth = true
 		r.setAside(reasonUnknownAlias, "no birth has given the type of %s on %s; a rebirth is requested", c.path, r.topic.text)
 	case m.holder <= metricBoolean:
 		r.typed(c, m.scalar())
@@ -282,19 +295,4 @@ func (r *sparkplugRun) close() error {
 		r.reportAsides()
 	}
 	return r.withinLimits()
-}
-
-func (r *sparkplugRun) askForRebirth() {
-	node, now := r.sparkplug.node(r.id), r.times.near
-	if node.asked != 0 && time.Duration(now-node.asked).Abs() < rebirthEvery {
-		return
-	}
-	node.asked = now
-	number := func(message []byte, field protowire.Number, value uint64) []byte {
-		return protowire.AppendVarint(protowire.AppendTag(message, field, protowire.VarintType), value)
-	}
-	metric := protowire.AppendString(protowire.AppendTag(nil, metricName, protowire.BytesType), "Node Control/Rebirth")
-	metric = number(number(number(metric, metricTimestamp, uint64(now/1e6)), metricType, typeBoolean), metricBoolean, 1)
-	command := protowire.AppendTag(number(nil, payloadTimestamp, uint64(now/1e6)), payloadMetric, protowire.BytesType)
-	r.out.Reply(strings.Join([]string{sparkplugNamespace, r.group, "NCMD", r.node}, "/"), protowire.AppendBytes(command, metric))
 }

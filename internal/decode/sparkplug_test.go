@@ -1,6 +1,7 @@
 package decode
 
 import (
+	"cmp"
 	"compress/gzip"
 	"encoding/base64"
 	"math"
@@ -95,6 +96,66 @@ func TestUnknownAliasIsNeverGuessed(t *testing.T) {
 	// A node's birth voids those of its devices.
 	send(d, nodeBirth, sparkplugPayload(newYearMs, metricOf("bdSeq", 0, typeInt64, metricLong, 1))).expect(t)
 	send(d, deviceData, flow("", 2)).expect(t, unknown)
+}
+
+func TestAliasesAreNotUsedAfterABirthMayHaveBeenMissed(t *testing.T) {
+	const (
+		nodeDeath, deviceDeath = "spBv1.0/hall/NDEATH/edge", "spBv1.0/hall/DDEATH/edge/pump"
+		read, unknown, request = pumpAt + `"Flow":2}`, "reject unknown alias: …", "reply spBv1.0/hall/NCMD/edge"
+	)
+	session := func(n int) string { return sparkplugPayload(newYearMs, metricOf("bdSeq", 0, typeInt64, metricLong, n)) }
+	for name, c := range map[string]struct {
+		settings, topic, death, will string
+		away                         bool
+		seq                          int
+		want                         []string
+	}{
+		"in order":           {seq: 0, want: []string{read}},
+		"repeated":           {seq: 255, want: []string{read}},
+		"gap":                {seq: 7, want: []string{unknown, request}},
+		"away, no gap":       {away: true, seq: 0, want: []string{read, request}},
+		"away, gap":          {away: true, seq: 7, want: []string{unknown, request}},
+		"one device":         {topic: "spBv1.0/hall/+/edge/pump", seq: 7, want: []string{read}},
+		"one device, away":   {topic: "spBv1.0/hall/+/edge/pump", away: true, seq: 7, want: []string{unknown, request}},
+		"node's death":       {death: nodeDeath, will: session(3), want: []string{unknown, request}},
+		"older will":         {death: nodeDeath, will: session(2), want: []string{read}},
+		"device's death":     {death: deviceDeath, will: field(payloadSeq, 0), seq: 1, want: []string{unknown, request}},
+		"another's death":    {death: deviceDeath + "2", will: field(payloadSeq, 0), seq: 1, want: []string{read}},
+		"trusted, away, gap": {settings: "trust_aliases: true", away: true, seq: 7, want: []string{read}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			before, d := newDecoder(t, c.settings, cmp.Or(c.topic, "#")), newDecoder(t, c.settings, cmp.Or(c.topic, "#"))
+			send(before, nodeBirth, session(3)+field(payloadSeq, 254))
+			send(before, deviceBirth, flow("Flow", 1)+field(payloadSeq, 255))
+			if c.away {
+				before.Interrupted()
+			}
+			var saved codec.Writer
+			before.Save(&saved)
+			if d.Load(codec.NewReader(saved.Data)); c.death != "" {
+				send(d, c.death, c.will).expect(t)
+			}
+			send(d, deviceData, flow("", 2)+field(payloadSeq, c.seq)).expect(t, c.want...)
+
+			send(d, nodeBirth, session(4)+field(payloadSeq, 0))
+			send(d, deviceBirth, flow("Level", 1)+field(payloadSeq, 1))
+			send(d, deviceData, flow("", 2)+field(payloadSeq, 2)).expect(t, pumpAt+`"Level":2}`)
+		})
+	}
+}
+
+func TestANodeThatDoesNotAnswerIsWarnedOf(t *testing.T) {
+	d, board := newDecoder(t, "", "#"), newBoard()
+	d.health = board.Part("plant")
+	for i := range 2 {
+		d.Decode(deviceData, []byte(flow("", 2)), newYear+int64(i)*int64(rebirthEvery), &transcript{})
+		if len(board.Warnings()) != i {
+			t.Fatalf("after %d requests: %v", i+1, board.Warnings())
+		}
+	}
+	if send(d, deviceBirth, flow("Flow", 1)); len(board.Warnings()) > 0 {
+		t.Errorf("after a birth: %v", board.Warnings())
+	}
 }
 
 func TestSparkplugMetricsKeepTheirOwnTimeAndQuality(t *testing.T) {

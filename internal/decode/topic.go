@@ -170,6 +170,7 @@ func (t *topics) resolve(text string, b *builder) *topic {
 	made := &topic{text: text}
 	if levels[0] == sparkplugNamespace || b.settings.Format == formatSparkplug {
 		made.address = parseAddress(levels)
+		made.address.complete = t.showsAllOf(made.address)
 	}
 	p := pattern{nameFrom: len(levels) - 1}
 	if i := slices.IndexFunc(t.patterns, func(p pattern) bool { return p.matches(levels) }); i >= 0 {

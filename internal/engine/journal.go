@@ -43,7 +43,7 @@ func (c *entry) applyTo(f *flow.Flow, sources []*flow.Source) {
 	case c.kind == entryMessage:
 		source.Take(c.message)
 	case c.kind == entryDown:
-		source.Down, source.Live = c.flag, false
+		source.SetDown(c.flag)
 	case c.kind == entryLive:
 		source.Live = c.flag
 	case c.kind == entryEnd:

@@ -89,6 +89,13 @@ func (s *Source) stamp() int64 {
 	return now
 }
 
+// SetDown notes the end or the start of a connection.
+func (s *Source) SetDown(down bool) {
+	if s.Down, s.Live = down, false; s.decoder != nil {
+		s.decoder.Interrupted()
+	}
+}
+
 // End says that a recording is over. Steps whose inputs have all ended emit what they hold back.
 func (s *Source) End() {
 	s.ended = true

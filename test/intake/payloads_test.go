@@ -48,7 +48,7 @@ func TestPayloadsOfTheManual(t *testing.T) {
 }
 
 // The payloads were made by Eclipse Tahu's encoder.
-func TestSparkplugAliasesOutlastRestartsAndAnUnknownOneBringsARebirthRequest(t *testing.T) {
+func TestSparkplugAliasesOutlastRestartsButNotAMissedBirth(t *testing.T) {
 	t.Parallel()
 	const data = "spBv1.0/hall/DDATA/edge/pump"
 	birth, known, unknown := fromBase64(t, "CIDQ6ra3MxITCgRGbG93EAQgCmkAAAAAAADwPxgB"), fromBase64(t, "COjX6ra3MxINEAQgCmkAAAAAAAAEQBgC"), fromBase64(t, "CNDf6ra3MxINEAkgCmkAAAAAAAAcQBgD")
@@ -76,16 +76,24 @@ func TestSparkplugAliasesOutlastRestartsAndAnUnknownOneBringsARebirthRequest(t *
 					return nil
 				})
 			}
-			expect(t, commands.Messages(), "[]")
-
-			broker.Publish(data, unknown)
-			request := commands.Await(1)[0]
+			// The numbers have no gap, but they wrap, so the node is asked after each restart.
+			request := commands.Await(2)[0]
 			expect(t, request.Topic, "spBv1.0/hall/NCMD/edge")
 			if !strings.Contains(request.Payload, "Node Control/Rebirth") || request.Retained {
 				t.Errorf("the request is %+v", request)
 			}
-			g.Await(counted(func(s engine.Status) uint64 { return s.Sources[0].Counts["rejected: unknown alias"] }, 1))
+			rejected := func(s engine.Status) uint64 { return s.Sources[0].Counts["rejected: unknown alias"] }
+			broker.Publish(data, unknown)
+			g.Await(counted(rejected, 1))
 			expect(t, strings.Contains(g.Rejects()[0].Detail, "alias 9"), true)
+
+			// The node is born again unseen, and its numbers start anew.
+			g.Stop()
+			g.Start()
+			awaitConnected(g)
+			broker.Publish(data, known)
+			g.Await(counted(rejected, 2))
+			commands.Await(3)
 		})
 	}
 }

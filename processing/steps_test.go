@@ -224,6 +224,9 @@ func TestLookup(t *testing.T) {
 		"two keys and a prefix": {steps: "lookup: {file: table.csv, by: [a, b], as: t}", table: "a,b,v\nx,yz,1\nxy,z,2\n", lines: `
 			0s a=xy b=z
 			→ 0s a=xy b=z t.v=2`},
+		"saved on a Mac": {steps: "lookup: {file: table.csv, by: m}", table: "m,v\nTu\u0308r,1\n", lines: `
+			0s m=Tür
+			→ 0s m=Tür v=1`},
 		"letter case": {steps: "lookup: {file: table.csv, by: m}", table: "m,v\nPress,1\n", lines: `
 			0s m=press
 			→ 0s m=press

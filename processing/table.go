@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"gateway/internal/decode"
 	"gateway/internal/event"
 	"gateway/internal/spec"
@@ -55,7 +57,7 @@ func (l *tableLookup) read(s *lookupSettings) error {
 	for _, name := range by {
 		settings.Types = append(settings.Types, spec.Entry[string]{Name: name, Value: "text"})
 	}
-	columns, asNumbers := map[event.Name]bool{}, map[string]*tableRow{}
+	columns, respelled := map[event.Name]bool{}, map[string]*tableRow{}
 	err := decode.ReadTable(s.File.Data, settings, by, l.env.Health, func(e *event.Event, line int) error {
 		for _, field := range e.Fields {
 			columns[field.Name] = true
@@ -70,14 +72,15 @@ func (l *tableLookup) read(s *lookupSettings) error {
 		}
 		l.rows[id], l.folded[string(lowerASCII(l.keyer.ID(e)))] = row, row
 		for _, key := range keys {
-			key.Value = decode.ParseCell(key.Value.Text())
+			// A Mac may save ü as two characters.
+			key.Value = decode.ParseCell(norm.NFC.String(key.Value.Text()))
 		}
-		if respelled := l.keyer.ID(e); string(respelled) != id {
-			asNumbers[string(respelled)] = row
+		if other := l.keyer.ID(e); string(other) != id {
+			respelled[string(other)] = row
 		}
 		return nil
 	})
-	for id, row := range asNumbers {
+	for id, row := range respelled {
 		if l.rows[id] == nil {
 			l.rows[id] = row
 		}

@@ -13,14 +13,20 @@ var decimalMarks = map[string]byte{"point": '.', "comma": ','}
 // cellStyle is how the cells of one column are written.
 type cellStyle struct {
 	decimal byte
+	// pointInDoubt says that 1.234 could be a thousand, for as long as no number shows the decimal mark.
+	pointInDoubt bool
 	// A column of words or codes has text throughout. One of numbers may still have a stray word.
 	words, numbers bool
+	// amounts says that the words are numbers with units.
+	amounts bool
 }
 
 // cell adds a value that is only known by its spelling: a cell of a table, or a bare payload.
 func (b *builder) cell(c *column, text []byte, style cellStyle) {
-	switch {
-	case c.role == asInt || c.role == asFloat:
+	switch wantsNumber := c.role == asInt || c.role == asFloat; {
+	case style.pointInDoubt && (wantsNumber || c.role == asItComes && !style.words) && bytes.IndexByte(text, '.') > 0 && markOf(text) == ambiguousMark:
+		b.ambiguous(c, text, "point")
+	case wantsNumber:
 		if value, ok := parseLocalNumber(text, style.decimal); ok {
 			b.typed(c, value)
 		} else if !isBlank(text, false) {
@@ -30,14 +36,14 @@ func (b *builder) cell(c *column, text []byte, style cellStyle) {
 	case c.role != asItComes:
 		b.convert(c, text)
 	case style.words:
+		if style.amounts && !c.advised {
+			b.advise(c, "%s has units in its cells, as in %s, and so is text; export it without formatting", c.path, excerpt(text))
+		}
 		if !isBlank(text, true) {
 			b.put(c, event.Text(b.intern(text)))
 		}
 	default:
 		if value, ok := parseLocalNumber(text, style.decimal); ok && !isCode(text) {
-			if style.decimal == commaIfAny && !c.advised && bytes.IndexByte(text, '.') > 0 && markOf(text) == ambiguousMark {
-				b.advise(c, "%s is %s, and no other number shows what the point marks; it is read as decimals, so set `decimal: comma` if it marks thousands", c.path, excerpt(text))
-			}
 			b.put(c, value)
 		} else {
 			b.word(c, text, style)
@@ -56,13 +62,17 @@ func (b *builder) word(c *column, text []byte, style cellStyle) {
 	case isNoValue(text) || spreadsheetError.Match(text):
 		b.invalid(c, text)
 	case style.decimal == 0 && markOf(text) == ambiguousMark:
-		b.setAside(reasonWrongType, "%s is %s, where the comma could mark decimals or thousands; set `decimal: comma` or `decimal: point`", c.path, excerpt(text))
+		b.ambiguous(c, text, "comma")
 	default:
 		if style.numbers && !c.advised {
 			b.advise(c, "%[1]s holds numbers, but also the text %[2]s; add `types: {%[1]q: float}` to set such cells aside, or `text` for codes", c.path, excerpt(text))
 		}
 		b.put(c, event.Text(b.intern(text)))
 	}
+}
+
+func (b *builder) ambiguous(c *column, text []byte, mark string) {
+	b.setAside(reasonWrongType, "%s is %s, where the %s could mark decimals or thousands; set `decimal: comma` or `decimal: point`", c.path, excerpt(text), mark)
 }
 
 var spreadsheetError = regexp.MustCompile(`^#([A-Z/0]+[!?]|NV|#+)$`)
@@ -138,7 +148,7 @@ func markOf(text []byte) byte {
 
 var (
 	minusSign  = []byte("−")
-	groupMarks = [][]byte{[]byte("."), []byte(","), []byte("'"), []byte("\u00a0"), []byte("\u202f")}
+	groupMarks = [][]byte{[]byte("."), []byte(","), []byte("'"), []byte("\u00a0"), []byte("\u202f"), []byte("’"), []byte(" ")}
 )
 
 // plainNumber respells a number that has the given decimal mark with a point, and without marks between thousands.
@@ -146,14 +156,14 @@ func plainNumber(out, text []byte, decimal byte) ([]byte, bool) {
 	if rest, found := bytes.CutPrefix(text, minusSign); found {
 		out, text = append(out, '-'), rest
 	} else if len(text) > 0 && (text[0] == '-' || text[0] == '+') {
-		out, text = append(out, text[0]), text[1:]
+		out, text = append(out, text[0]), bytes.TrimLeft(text[1:], " ") // loggers pad behind the sign
 	} else if rest, found := bytes.CutSuffix(text, []byte("-")); found { // as SAP exports it
 		out, text = append(out, '-'), rest
 	}
 	digits := countDigits(text)
 	mayGroup := 1 <= digits && digits <= 3 && text[0] != '0'
 	out, text = append(out, text[:digits]...), text[digits:]
-	groups := 0
+	groups, spaced := 0, len(text) > 0 && text[0] == ' '
 	for _, mark := range groupMarks {
 		for mayGroup && mark[0] != decimal && bytes.HasPrefix(text, mark) && countDigits(text[len(mark):]) == 3 {
 			out, text = append(out, text[len(mark):len(mark)+3]...), text[len(mark)+3:]
@@ -167,8 +177,8 @@ func plainNumber(out, text []byte, decimal byte) ([]byte, bool) {
 		decimals := countDigits(text[1:])
 		out, text = append(append(out, '.'), text[1:1+decimals]...), text[1+decimals:]
 		digits += decimals
-	} else if groups == 3 && decimal == ',' {
-		return nil, false // more likely an address, such as 192.168.100.200
+	} else if groups == 3 && decimal == ',' || spaced {
+		return nil, false // more likely an address such as 192.168.100.200, or several numbers
 	}
 	isExponent := len(text) > 1 && text[0]|0x20 == 'e' && len(bytes.Trim(text[1:], "+-0123456789")) == 0
 	return append(out, text...), digits > 0 && (len(text) == 0 || isExponent)

@@ -3,7 +3,6 @@ package decode
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"slices"
 	"unicode/utf8"
 )
@@ -70,7 +69,7 @@ func (s *splitter) row(text []byte, final bool) (end int, err error) {
 		}
 		switch {
 		case !quoted:
-			s.cells = append(s.cells, bytes.TrimSpace(text[start:at]))
+			s.cells = append(s.cells, withoutFormula(bytes.TrimSpace(text[start:at])))
 		case len(bytes.TrimSpace(text[closed:at])) == 0:
 		case end > firstEnd:
 			return firstEnd, errOpenQuote
@@ -85,6 +84,14 @@ func (s *splitter) row(text []byte, final bool) (end int, err error) {
 		return end, errIncomplete
 	}
 	return end, nil
+}
+
+// withoutFormula unwraps ="01067", with which an export keeps a spreadsheet from dropping the zero.
+func withoutFormula(cell []byte) []byte {
+	if n := len(cell); n > 2 && cell[0] == '=' && cell[1] == '"' && cell[n-1] == '"' {
+		return cell[2 : n-1]
+	}
+	return cell
 }
 
 // quoted reads a cell from behind its opening quote, and returns where it ends.
@@ -129,6 +136,8 @@ type table struct {
 	header  [][]byte
 	columns []*column
 	styles  []cellStyle
+	// markUnknown says that no number of a file has shown its decimal mark yet.
+	markUnknown bool
 }
 
 func filled(cells [][]byte) (count int) {
@@ -140,26 +149,10 @@ func filled(cells [][]byte) (count int) {
 	return count
 }
 
-// nameColumns gives every column a name of its own.
-func (d *Decoder) nameColumns() {
-	t := &d.table
-	t.columns = t.columns[:0]
-	taken := map[*column]int{}
-	for i, cell := range t.header {
-		name := string(cell)
-		if name == "" {
-			name = fmt.Sprint("column_", i+1)
-		}
-		c := d.named(name)
-		for first := c; taken[c] > 0; c = d.named(fmt.Sprint(name, "_", taken[first])) {
-			taken[first]++
-		}
-		taken[c]++
-		t.columns = append(t.columns, c)
-	}
-}
-
-var errEncoding = faultf(reasonMalformed, "the text is not UTF-8; save it as \"CSV UTF-8\", or set `encoding: windows-1252`")
+var (
+	errEncoding = faultf(reasonMalformed, "the text is not UTF-8; save it as \"CSV UTF-8\", or set `encoding: windows-1252`")
+	errCutOff   = faultf(reasonMalformed, "the row is cut off by zero bytes, as a loss of power leaves them")
+)
 
 // csvRow emits the row that the table has just split.
 func (d *Decoder) csvRow(text []byte) error {
@@ -170,14 +163,22 @@ func (d *Decoder) csvRow(text []byte) error {
 	}
 	alone := len(t.cells) == 1 && len(t.columns) > 1
 	switch {
-	case len(cells) == 0, alone && text[0] == '#', slices.EqualFunc(t.cells, t.header, bytes.Equal):
+	case len(cells) == 0, alone && text[0] == '#', isAnnotation(cells[0]), slices.EqualFunc(t.cells, t.header, bytes.Equal):
 		return nil
 	case !utf8.Valid(text):
 		return errEncoding
+	case d.inFile && bytes.IndexByte(text, 0) >= 0 && (len(t.cells) != len(t.columns) || text[len(text)-1] == 0):
+		return errCutOff
+	case d.settings.Columns == nil && resembles(cells, t.header):
+		d.changeHeader()
+		return nil
 	case alone:
 		return faultf(reasonMalformed, "the row has no %q, which separates the %d columns", t.separator, len(t.columns))
 	case len(cells) > len(t.columns):
 		return faultf(reasonMalformed, "the row has %d cells, but there are %d columns separated by %q", len(cells), len(t.columns), t.separator)
+	}
+	if t.markUnknown {
+		t.learnMark(cells)
 	}
 	d.begin()
 	for i, cell := range cells {
@@ -207,24 +208,15 @@ func (d *Decoder) splitLoneRow(text []byte) bool {
 	if len(t.columns) == 0 {
 		d.nameGivenColumns()
 	}
-	decimal := decimalMarks[d.settings.Decimal]
 	if t.separator == ';' || slices.ContainsFunc(t.cells, func(cell []byte) bool { return bytes.IndexByte(cell, ',') >= 0 }) {
-		t.findStyles([]sampledRow{{cells: t.cells}}, decimal)
+		d.findStyles([]sampledRow{{cells: t.cells}})
 		return true
 	}
 	t.styles = t.styles[:0]
 	for range given {
-		t.styles = append(t.styles, cellStyle{decimal: decimal})
+		t.styles = append(t.styles, cellStyle{decimal: decimalMarks[d.settings.Decimal]})
 	}
 	return true
-}
-
-func (d *Decoder) nameGivenColumns() {
-	d.table.header = d.table.header[:0]
-	for _, name := range d.settings.Columns {
-		d.table.header = append(d.table.header, []byte(name))
-	}
-	d.nameColumns()
 }
 
 // csvMessage decodes a message of rows, under a header of its own or the `columns` setting.

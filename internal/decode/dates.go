@@ -76,6 +76,16 @@ func (c *cursor) atDigit() bool { return len(c.rest) > 0 && isDigit(c.rest[0]) }
 var (
 	monthNames   = strings.Fields("january february march april may june july august september october november december")
 	weekdayNames = strings.Fields("monday tuesday wednesday thursday friday saturday sunday")
+	// germanMonths are the spellings that English does not cover, each before its own start.
+	germanMonths = []struct {
+		name  string
+		month int
+	}{{"januar", 1}, {"februar", 2}, {"märz", 3}, {"mär", 3}, {"mrz", 3}, {"mai", 5}, {"juni", 6}, {"juli", 7}, {"oktober", 10}, {"okt", 10}, {"dezember", 12}, {"dez", 12}}
+	// zoneHours has the abbreviations that stand for one offset only, which CST, IST and BST do not.
+	zoneHours = map[string]int{
+		"WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "MEZ": 1, "MESZ": 2, "EET": 2, "EEST": 3, "JST": 9, "KST": 9,
+		"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7,
+	}
 )
 
 // name reads one of the names or its first three letters, and returns its place from 1, or 0.
@@ -88,6 +98,19 @@ func (c *cursor) name(names []string) int {
 		}
 	}
 	return 0
+}
+
+// month reads a month's name, and returns its number, or 0.
+func (c *cursor) month() int {
+	if !c.atDigit() {
+		for _, german := range germanMonths {
+			if c.word(german.name) {
+				c.skip("yY") // the English January and February
+				return german.month
+			}
+		}
+	}
+	return c.name(monthNames)
 }
 
 // readDate reads a date, perhaps with a time of day and a zone.
@@ -115,7 +138,7 @@ func (t *timeReader) date(c *cursor) (year, month, day int, doubt string) {
 	if c.name(weekdayNames) > 0 {
 		c.skipAll(between)
 	}
-	if month = c.name(monthNames); month > 0 {
+	if month = c.month(); month > 0 {
 		c.skipAll(between)
 		day = c.upTo(31)
 		c.skipAll(between)
@@ -123,7 +146,7 @@ func (t *timeReader) date(c *cursor) (year, month, day int, doubt string) {
 	}
 	first, digits := c.number(4)
 	mark := c.skipAll(between)
-	month = c.name(monthNames)
+	month = c.month()
 	named := month > 0
 	if !named {
 		month = c.upTo(31)
@@ -132,10 +155,11 @@ func (t *timeReader) date(c *cursor) (year, month, day int, doubt string) {
 	if digits == 4 {
 		return first, month, c.upTo(31), ""
 	}
-	if mark == '-' && !named && t.format == "" && countDigits(c.rest) == 2 {
-		return c.year(), 1, 1, yearOrDay
-	}
+	shortYear := !named && t.format == "" && countDigits(c.rest) == 2
 	year, day = c.year(), first
+	if shortYear && (mark == '-' || t.yearInDoubt || t.isThisMonth(2000+first, month) && year != 2000+first) {
+		return year, 1, 1, yearOrDay
+	}
 	order := t.order
 	if order == "" && mark != '.' && !named {
 		order = orderOf(first, month)
@@ -148,6 +172,12 @@ func (t *timeReader) date(c *cursor) (year, month, day int, doubt string) {
 		day, month = month, day
 	}
 	return year, month, day, doubt
+}
+
+// isThisMonth compares with a message's arrival, or the row before.
+func (t *timeReader) isThisMonth(year, month int) bool {
+	nearYear, nearMonth, _ := time.Unix(0, t.near).UTC().Date()
+	return year == nearYear && month == int(nearMonth)
 }
 
 // orderOf says which comes first in a date that starts with these numbers, or "".
@@ -184,9 +214,12 @@ func (c *cursor) timeOfDay() (seconds, nanoseconds int) {
 	seconds = 60 * c.upTo(59)
 	if mark == 0 && c.atDigit() || mark != 0 && c.skip(string(mark)) != 0 {
 		seconds += c.upTo(60)
-		if c.skip(".,:") != 0 {
+		if point := c.skip(".,:"); point != 0 {
 			var digits int
-			for nanoseconds, digits = c.number(9); digits < 9; digits++ {
+			nanoseconds, digits = c.number(9)
+			// Behind a colon, 50 could be milliseconds, hundredths or frames.
+			c.bad = c.bad || point == ':' && digits < 3 && nanoseconds > 0
+			for ; digits < 9; digits++ {
 				nanoseconds *= 10
 			}
 			c.skipAll("0123456789")
@@ -210,6 +243,12 @@ func (c *cursor) zone() (offset int, zoned bool) {
 	c.skipAll(" ")
 	if len(c.rest) == 0 {
 		return 0, false
+	}
+	if len(c.rest) > 2 && c.rest[0] > '9' {
+		if hours, known := zoneHours[string(c.rest)]; known {
+			c.rest = nil
+			return hours * 3600, true
+		}
 	}
 	zoned = c.skip("Zz") != 0 || c.word("utc") || c.word("gmt")
 	sign := c.skip("+-")

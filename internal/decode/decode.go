@@ -160,9 +160,9 @@ func (d *Decoder) message(payload []byte) error {
 	if d.sparkplug != nil && d.topic.address != nil {
 		return d.sparkplugMessage(payload)
 	}
-	// Firmware written in C often sends a string's closing zero too.
-	if n := len(payload); n > 0 && payload[n-1] == 0 {
-		payload = payload[:n-1]
+	// Firmware written in C often sends a string's closing zero too, or all of its buffer.
+	for len(payload) > 0 && payload[len(payload)-1] == 0 {
+		payload = payload[:len(payload)-1]
 	}
 	payload = bytes.TrimPrefix(payload, byteOrderMark)
 	text := bytes.TrimSpace(payload)
@@ -214,8 +214,10 @@ func (d *Decoder) bare(text []byte) error {
 		return faultf(reasonMalformed, "the message on %s is neither JSON nor a number or words: %s", d.topic.text, excerpt(text))
 	}
 	d.begin()
-	c := d.named(d.topic.bareName(text, quoted))
-	if _, isNumber := parseNumber(text); quoted || !isNumber && isNoValue(text) {
+	// A device marks no thousands: 10,200,300 is a colour, and 10.100.200 a version.
+	isText := quoted || bytes.Count(text, []byte(","))+bytes.Count(text, []byte(".")) > 1 && decimalMarks[d.settings.Decimal] == 0
+	c := d.named(d.topic.bareName(text, isText))
+	if isText || isNoValue(text) {
 		d.text(c, text)
 	} else {
 		d.cell(c, text, cellStyle{decimal: decimalMarks[d.settings.Decimal]})

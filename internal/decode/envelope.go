@@ -180,8 +180,10 @@ func (d *Decoder) reading(object []byte, keys labels) error {
 			quality, err = in.Raw()
 		case len(key) > 0 && string(key) == keys.time:
 			var text []byte
-			text, err = in.Raw()
-			d.noteTime(unquote(text))
+			// A tag that was never read has the time 0.
+			if text, err = in.Raw(); string(unquote(text)) != "0" {
+				d.noteTime(unquote(text))
+			}
 		default:
 			d.path = append(d.path[:0], key...)
 			err = d.value(in, 1)

@@ -12,6 +12,8 @@ import (
 	"testing/iotest"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"gateway/internal/event"
 )
 
 func expectFiles(t *testing.T, examples map[string]example) {
@@ -58,6 +60,18 @@ func TestOneTableAsPeopleSaveIt(t *testing.T) {
 		"two files in one":    header + first + header + second,
 		"two Windows files":   "\uFEFF" + header + first + "\uFEFF" + header + second,
 		"date and time apart": "Date,Time,zip,v\ndd.mm.yyyy,hh:mm,,bar\n13.01.2026,08:00,01067,1234.5\n01.02.2026,09:00,10115,-2",
+		"new header":          header + first + "zip,v,time,more\n10115,-2,2026-02-01 09:00,\n",
+		"InfluxDB":            "#group,false,true,false\n#datatype,dateTime:RFC3339,string,double\n#default,,,\n,_time,zip,v\n," + first + "," + second,
+		"formulas":            respell("01067", `="01067"`, "10115", `="10115"`),
+		"spaced thousands":    respell(",", ";", "1234.5", "1 234,5"),
+		"padded signs":        respell("1234.5", "+ 1234.5", "-2", "-    2"),
+		"loss of power":       header + first + "\x00\x00\x00" + second + "\x1a",
+		"aligned by spaces":   respell(" ", "T", ",", "   "),
+		"time of any name":    "zip,TimeString,v\n01067,2026-01-13 08:00,1234.5\n10115,2026-02-01 09:00,-2",
+		"zone in the header":  respell("time", `"Date Time, GMT+01:00"`, "08:00", "09:00", "09:00", "10:00"),
+		"zone in the cells":   respell("08:00", "09:00 CET", "09:00", "04:00 EST"),
+		"S7-1200":             "Date,UTC Time,zip,v\n 1/13/2026, 8:00:00,01067, 1.234500E+03\n 2/01/2026, 9:00:00,10115,-2.000000E+00",
+		"remarks":             "Datum;Zeit [hh:mm];zip;v\n13. Januar 2026;08:00;01067;1234,5\n1 February 2026;09:00;10115;-2",
 		"unnamed time":        respell("time", ""),
 	} {
 		examples[name] = example{"", file, want}
@@ -80,6 +94,17 @@ func TestCells(t *testing.T) {
 		"one column":       {"", "v\n1,5\n2,25\n3", `{"v":1.5}` + "\n" + `{"v":2.25}` + "\n" + `{"v":3}`},
 		"like neighbours":  {"", "a;b\n1.234;0,5", `{"a":1234,"b":0.5}`},
 		"comma or group":   {"", "a\tb\n1,234\t1", "aside wrong type: …`decimal: comma` or `decimal: point`\n" + `{"b":1}`},
+		"point or group":   {"", "a;b\n1.234;1", "aside wrong type: …the point could…\n" + `{"b":1}`},
+		"typed as well":    {"types: {a: float}", "a;b\n1.234;1", "aside wrong type: …the point could…\n" + `{"b":1}`},
+		"German tabs":      {"", "date\ta\n01.01.2026\t1.234", "aside wrong type: …the point could…\n{" + t0 + "}"},
+		"other tabs":       {"", "a\tb\n1.234\t1", `{"a":1.234,"b":1}`},
+		"point is shown":   {"", "a;b\n1.234;0.5", `{"a":1.234,"b":0.5}`},
+		"zero among reals": {"", "a,b\n00,1\n1.5,1", `{"a":"00","b":1}` + "\n" + `{"a":1.5,"b":1}`},
+		"hex codes":        {"", "a,b\n12E3,1\n12A3,1", `{"a":"12E3","b":1}` + "\n…"},
+		"several numbers":  {"", "a,b\n100 200,1", `{"a":"100 200","b":1}`},
+		"Windows NaN":      {"", "a,b\n-1.#IND,1", "aside invalid value: …\n" + `{"b":1}`},
+		"cut off":          {"", "first,second,third\n1,2,3\n1,2\x00\x00\n", "…\nreject cannot be decoded: …zero bytes…"},
+		"topics":           {"", "a/b {\"v\":1,\"w\":2}\n", "error: …text before their JSON…"},
 		"decimal is given": {"decimal: point", "a\tb\n1,234\t1", `{"a":1234,"b":1}`},
 		"addresses":        {"", "ip;v\n192.168.100.200;1,5", `{"ip":"192.168.100.200","v":1.5}`},
 		"long id":          {"", "id,v\n9007199254740993,1", `{"id":9007199254740993,"v":1}`},
@@ -106,7 +131,16 @@ func TestTimesOfFiles(t *testing.T) {
 		"compact":          {"", "date,v\n20260101,1", reading},
 		"spreadsheet days": {"", "date,v\n46023,1", "reject bad time: …`time_format: excel`…"},
 		"as told":          {"time_format: excel", "date;v\n46023,0;1", reading},
-		"total":            {"", "time,v\n2026-01-01,1\nTotal,1", reading + "\nreject bad time: …\"Total\"…"},
+		"year first":       {"", "time,v\n26/01/13,1\n26/01/14,1", "reject bad time: …year first or last…\nreject bad time: …"},
+		"behind a colon":   {"", "time,v\n2026-01-01 00:00:00:000,1\n2026-01-01 00:00:00:50,1", reading + "\nreject bad time: …"},
+		"German month":     {"", "Zeit;v\n1. Mär 2026 08:00;1", `{"time":"2026-03-01T08:00:00Z","v":1}`},
+		"another date":     {"", "v,due\n1,2027-01-01 08:00", `{"v":1,"due":"2027-01-01 08:00"}`},
+		"a count below":    {"", "time,v\n2026-01-01 00:00,1\n4,", reading + "\nreject bad time: …no date…"},
+		"no seconds":       {"", "Time [ms],v\n10,1", `{"Time [ms]":10,"v":1}`},
+		"zone as told":     {"timezone: Europe/Berlin", "Time (UTC),v\n2026-01-01 01:00,1", reading},
+		"newest first": {"timezone: Europe/Berlin", "time,v\n2026-10-25 04:00,1\n2026-10-25 03:00,1\n2026-10-25 02:00,1\n2026-10-25 02:00,1",
+			"…T03:00…\n…T02:00…\n…T01:00…\n…T00:00…"},
+		"total": {"", "time,v\n2026-01-01,1\nTotal,1", reading + "\nreject bad time: …\"Total\"…"},
 	})
 }
 
@@ -116,10 +150,30 @@ func TestJSONAndLineProtocolFiles(t *testing.T) {
 		"Windows":       {"", "\uFEFF{\"v\":1}\r\n\r\n{\"v\":2}\r\n", both},
 		"array":         {"", `[{"v":1},{"v":2}]`, both},
 		"indented":      {"", "{\n  \"v\": 1\n}\n{\n  \"v\": 2\n}\n", both},
+		"wrapped":       {"each: data", "{\"data\":[\n{\"v\":1},\n{\"v\":2}\n]}\n", both},
+		"wrapped, too":  {"each: data", "{\n\"data\":[\n{\"v\":1},\n{\"v\":2}\n]}\n", both},
 		"broken line":   {"", "{\"v\":1}\n{\"v\":\n{\"v\":2}", `{"v":1}` + "\nreject cannot be decoded: broken JSON…\n" + `{"v":2}`},
 		"broken start":  {"", "{\"v\n{\"v\":1}\n{\"v\":2}", "reject cannot be decoded: …\n" + both},
 		"line protocol": {"", "# DML\nm v=1 1767225600000000000\r\nm v=2", `{` + t0 + `,"#measurement":"m","v":1}` + "\n" + `{"#measurement":"m","v":2}`},
 	})
+}
+
+func TestALaterRowShowsTheDecimalMark(t *testing.T) {
+	out := readAll(t, "", strings.NewReader("a;b\n"+strings.Repeat("1;1\n", styleRows)+"2,5;1\n1.234;1\n"))
+	out.lines = out.lines[styleRows:]
+	out.expect(t, `{"a":2.5,"b":1}`, `{"a":1234,"b":1}`)
+}
+
+func TestADeviceMarksNoThousands(t *testing.T) {
+	send(newDecoder(t, "columns: [a, b]"), "t", "1.234;1").expect(t, `{"a":1.234,"b":1}`)
+}
+
+func TestUnitsInCellsAreWarnedOf(t *testing.T) {
+	board := newBoard()
+	err := ReadTable([]byte("id,t\n12A,21.5 °C\n13B,22 °C\n"), TableSettings{}, nil, board.Part("table"), func(*event.Event, int) error { return nil })
+	if warnings := board.Warnings(); err != nil || len(warnings) != 1 || !strings.HasPrefix(warnings[0].Text, "t has units") {
+		t.Errorf("got %v, %v", warnings, err)
+	}
 }
 
 func TestOverlongRecordCostsOnlyItself(t *testing.T) {

@@ -1,6 +1,7 @@
 package decode
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"regexp"
@@ -16,11 +17,14 @@ import (
 
 var (
 	// timeNames are the obvious names of a time column, best first, in lower case and without punctuation.
-	timeNames = []string{"time", "timestamp", "datetime", "ts", "timeutc", "utc", "epoch", "zeitstempel", "zeit", "uhrzeit", "date", "datum"}
-	dateNames = []string{"date", "datum"}
+	timeNames = slices.Concat(strings.Fields("time timestamp datetime ts timeutc utctime timestamputc localtime timeofday utc epoch zeitstempel zeit uhrzeit heure hora ora tijd"), dateNames)
+	dateNames = strings.Fields("date dateutc utcdate localdate datum fecha")
+	// remark is what follows a name in "Time (UTC)" or "Zeit [hh:mm]".
+	remark = regexp.MustCompile(`\s*[(\[].*`)
 
+	timeLike    = regexp.MustCompile(`(?i)time|zeit|stamp|created|changed|updated|recorded|measured`)
 	timeOfDay   = regexp.MustCompile(`^\d\d?:\d\d`)
-	slashedDate = regexp.MustCompile(`(?:^|[^\d/-])(\d\d?)[/-](\d\d?)[/-](?:\d\d){1,2}\b`)
+	slashedDate = regexp.MustCompile(`(?:^|[^\d/-])(\d\d?)[/-](\d\d?)[/-]((?:\d\d){1,2})\b`)
 	compactDate = regexp.MustCompile(`^(199|20\d)\d(0[1-9]|1[0-2])[0-3]\d$`)
 )
 
@@ -46,11 +50,15 @@ func (r *Reader) findDateOrder() {
 		return
 	}
 	var found []string
-	for _, date := range slashedDate.FindAllSubmatch(r.text, -1) {
+	dates := slashedDate.FindAllSubmatch(r.text, -1)
+	for i, date := range dates {
 		first, _ := strconv.Atoi(string(date[1]))
 		second, _ := strconv.Atoi(string(date[2]))
 		if order := orderOf(first, second); order != "" && !slices.Contains(found, order) {
 			found = append(found, order)
+		}
+		if before := dates[max(i-1, 0)]; bytes.Equal(date[1], before[1]) && bytes.Equal(date[2], before[2]) && !bytes.Equal(date[3], before[3]) {
+			times.yearInDoubt = true
 		}
 	}
 	if len(found) == 1 {
@@ -95,6 +103,7 @@ func (r *Reader) findTime() {
 		}
 		if text := spelling(first, d.settings.Time); text != "" || first.Time != event.NoTime {
 			d.times.judgeNumber(text)
+			d.times.takeZoneFrom(d.settings.Time)
 			r.trials = 0
 		}
 	}
@@ -142,7 +151,10 @@ func plainNames(e *event.Event) map[string]string {
 	names := map[string]string{}
 	for _, field := range slices.Backward(e.Fields) {
 		name := originalName(field)
-		names[strings.Map(lowerLetter, name)] = name
+		plain := strings.Map(lowerLetter, remark.ReplaceAllString(name, ""))
+		if other, taken := names[plain]; !taken || remark.MatchString(other) || !remark.MatchString(name) {
+			names[plain] = name
+		}
 	}
 	return names
 }
@@ -176,14 +188,18 @@ func (r *Reader) obviousTime(e *event.Event) (timeField, dateField string) {
 					return name, date
 				}
 			}
-		case fallback == "" && (plain == "time" || plain == "timestamp" || plain == "datetime" || isSerial(text) || compactDate.MatchString(text)):
+		case fallback != "" || remark.MatchString(name) && isEpoch([]byte(text)) && !isSerial(text): // "Time [ms]" counts no seconds
+		case plain == "time" || plain == "timestamp" || plain == "datetime" || plain == "zeitstempel" || isSerial(text) || compactDate.MatchString(text):
 			fallback = name // seconds from a start, or a spelling that needs `time_format`
 		}
 	}
-	if r.framing == csvRows && len(e.Fields) > 0 {
-		if text := e.Fields[0].Value.Text(); strings.Contains(text, ":") && isTime(text) {
-			return originalName(e.Fields[0]), ""
-		}
+	// In a table, times in the first column need no name, and the only ones in any other need only a hint.
+	holdsTime := func(field event.Field) bool {
+		return strings.Contains(field.Value.Text(), ":") && isTime(field.Value.Text())
+	}
+	if i := slices.IndexFunc(e.Fields, holdsTime); r.framing == csvRows &&
+		(i == 0 || i > 0 && fallback == "" && timeLike.MatchString(originalName(e.Fields[i])) && !slices.ContainsFunc(e.Fields[i+1:], holdsTime)) {
+		return originalName(e.Fields[i]), ""
 	}
 	return fallback, ""
 }
@@ -202,5 +218,7 @@ func (t *timeReader) judgeNumber(text string) {
 		t.compact = true
 	case isSerial(text):
 		t.serial = true
+	default:
+		t.dated = strings.Contains(text, ":")
 	}
 }

@@ -40,11 +40,11 @@ func (d *Decoder) jsonMessage(text []byte) error {
 	return faultf(reasonMalformed, "broken JSON: %v", err)
 }
 
-var textOrNonNumber = regexp.MustCompile(`"(?:[^"\\]|\\.)*"?|-?(?:NaN|nan|Infinity|inf)\b`)
+var textOrNonNumber = regexp.MustCompile(`"(?:[^"\\]|\\.)*"?|-?(?i:nan|infinity|inf)\b`)
 
 // quoteNonNumbers mends the bare NaN and Infinity that Python and many devices write.
 func quoteNonNumbers(text []byte) []byte {
-	if !bytes.Contains(text, []byte("NaN")) && !bytes.Contains(text, []byte("nan")) && !bytes.Contains(text, []byte("nf")) {
+	if lower := bytes.ToLower(text); !bytes.Contains(lower, []byte("nan")) && !bytes.Contains(lower, []byte("inf")) {
 		return text
 	}
 	return textOrNonNumber.ReplaceAllFunc(text, func(found []byte) []byte {

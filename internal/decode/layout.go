@@ -2,7 +2,7 @@ package decode
 
 import (
 	"bytes"
-	"cmp"
+	"regexp"
 	"slices"
 	"unicode/utf8"
 )
@@ -67,7 +67,12 @@ func newLayout(text []byte, separator byte, expected []string) layout {
 	if l.agreeing*4 < len(l.rows) {
 		l.width, l.agreeing = 1, 0
 	}
-	l.header = l.findHeader(expected)
+	if l.header = l.findHeader(expected); l.header > 0 {
+		// A header that has gained columns must not hide the rows under its older form.
+		if older := slices.IndexFunc(l.rows[:l.header], func(row sampledRow) bool { return resembles(row.cells, l.rows[l.header].cells) }); older >= 0 {
+			l.header = older
+		}
+	}
 	return l
 }
 
@@ -86,7 +91,7 @@ func (l layout) findHeader(expected []string) int {
 		}
 		// An export may leave its index column without a name.
 		full := filled(row.cells)*2 > used || len(row.cells) == 2 && len(row.cells[0]) == 0
-		note := bytes.HasPrefix(row.cells[0], []byte("#")) && len(row.cells) != l.width || l.isWideTitle(i)
+		note := bytes.HasPrefix(row.cells[0], []byte("#")) && len(row.cells) != l.width || isAnnotation(row.cells[0]) || l.isWideTitle(i)
 		if names := countNames(row.cells); full && !note && len(row.cells) >= used && names > most {
 			header, most = i, names
 		}
@@ -98,6 +103,11 @@ func (l layout) findHeader(expected []string) int {
 		return -1 // it has numbers, and is like its neighbours
 	}
 	return header
+}
+
+// isAnnotation recognises the first cell of the rows that InfluxDB exports above a header.
+func isAnnotation(cell []byte) bool {
+	return string(cell) == "#group" || string(cell) == "#datatype" || string(cell) == "#default"
 }
 
 // isWideTitle recognises the line in which a logger describes itself, in more cells than the header below it has.
@@ -173,10 +183,21 @@ func chooseLayout(text []byte, candidates []byte, expected []string, headed bool
 			best = l
 		}
 	}
+	// Spaces also stand inside cells, so they separate only a table of nothing but values.
+	if best.width == 1 && headed && len(candidates) > 1 {
+		l := newLayout(text, ' ', expected)
+		if l.width > 1 && l.header >= 0 && l.header+1 < len(l.rows) && len(l.rows[l.header+1].cells) == l.width && countNames(l.rows[l.header+1].cells) == 0 {
+			return l
+		}
+	}
 	return best
 }
 
-var errNoHeader = faultf(reasonMalformed, "the table has no header; name its columns with `columns: [first, second, …]`")
+var (
+	errNoHeader  = faultf(reasonMalformed, "the table has no header; name its columns with `columns: [first, second, …]`")
+	errPrefixed  = faultf(reasonMalformed, "its lines have text before their JSON, such as a topic; cut that off, as with `cut -d' ' -f2-`")
+	prefixedJSON = regexp.MustCompile(`^[^\r\n,;"]+\s\{\s*"`)
+)
 
 // findTable works out a table's layout from its top, and returns where its data starts.
 // The header is known for sure if it has all the expected names.
@@ -193,90 +214,28 @@ func (d *Decoder) findTable(text []byte, expected []string) (start int, err erro
 	}
 	t, given := &d.table, d.settings.Columns
 	l := chooseLayout(text[start:], candidates, expected, given == nil)
-	t.separator, t.header = l.separator, t.header[:0]
+	t.separator = l.separator
 	switch {
 	case given != nil:
 		d.nameGivenColumns()
+	case prefixedJSON.Match(text[:min(len(text), maxName)]):
+		return 0, errPrefixed
 	case l.header < 0:
 		return 0, errNoHeader
+	case slices.ContainsFunc(l.rows[l.header].cells, func(cell []byte) bool { return !utf8.Valid(cell) }):
+		return 0, errEncoding
 	default:
-		for _, cell := range l.rows[l.header].cells {
-			if !utf8.Valid(cell) {
-				return 0, errEncoding
-			}
-			t.header = append(t.header, bytes.Clone(cell[:min(len(cell), maxName)]))
-		}
-		t.header[0] = bytes.TrimPrefix(t.header[0], []byte("# "))
+		d.useHeader(l.rows[l.header].cells)
 		start += l.rows[l.header].next
-		d.nameColumns()
 	}
 	rows := sampleRows(text[start:], t.separator, styleRows)
 	for top, units := start, 0; units < unitRows && given == nil && len(rows) > 1 && holdsUnits(rows[0].cells, rows[1:]); units++ {
 		start, rows = top+rows[0].next, rows[1:]
 	}
-	t.findStyles(rows, decimalMarks[d.settings.Decimal])
+	rows = slices.DeleteFunc(rows, func(row sampledRow) bool { return slices.EqualFunc(row.cells, t.header, bytes.Equal) })
+	if changed := slices.IndexFunc(rows, func(row sampledRow) bool { return resembles(row.cells, t.header) }); changed >= 0 {
+		rows = rows[:changed]
+	}
+	d.findStyles(rows)
 	return start, nil
-}
-
-// tally counts the kinds of cell in a column.
-type tally struct {
-	points, commas, numbers, words, codes int
-}
-
-func (t *tally) add(cell []byte) {
-	_, isNumber := parseLocalNumber(cell, '.')
-	_, isBool := parseBool(cell, false)
-	switch {
-	case isNumber && isCode(cell):
-		t.codes++
-	case isNumber:
-		t.numbers++
-	case !isBool && !isBlank(cell, false) && !isNoValue(cell) && !spreadsheetError.Match(cell):
-		t.words++
-	}
-	switch markOf(cell) {
-	case '.':
-		t.points++
-	case ',':
-		t.commas++
-	}
-}
-
-// decimal returns the mark that most cells show, or 0.
-func (t *tally) decimal() byte {
-	switch {
-	case t.commas > t.points:
-		return ','
-	case t.points > 0:
-		return '.'
-	}
-	return 0
-}
-
-// findStyles judges each column by its first rows, so that 10115 is text where 01067 is, and 1.234 is read like its neighbours.
-func (t *table) findStyles(rows []sampledRow, chosen byte) {
-	tallies := make([]tally, len(t.columns))
-	var all tally
-	for _, row := range rows {
-		for i, cell := range row.cells[:min(len(row.cells), len(tallies))] {
-			tallies[i].add(cell)
-		}
-	}
-	for _, column := range tallies {
-		all.points += column.points
-		all.commas += column.commas
-	}
-	var usual byte
-	if t.separator == ';' {
-		usual = commaIfAny
-	}
-	t.styles = t.styles[:0]
-	for _, column := range tallies {
-		words := column.codes > 0 || column.words > column.numbers && column.words > 1
-		t.styles = append(t.styles, cellStyle{
-			decimal: cmp.Or(chosen, column.decimal(), all.decimal(), usual),
-			words:   words,
-			numbers: !words && column.numbers > column.words,
-		})
-	}
 }

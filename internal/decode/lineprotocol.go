@@ -16,7 +16,10 @@ var lineStart = regexp.MustCompile(`^(?:\s*#.*\n)*\s*(?:[^\s\\,]|\\.)+(?:,(?:[^\
 
 func looksLikeLineProtocol(text []byte) bool {
 	// Most lines show what they are by parsing, which is quicker than the pattern.
-	return bytes.IndexByte(text, '=') > 0 && bytes.IndexByte(text, ' ') > 0 && (firstLineParses(text) || lineStart.Match(text[:min(len(text), maxBareText)]))
+	// In "t=21 h=40" the first reading must not pass for a measurement.
+	equals := bytes.IndexByte(text, '=')
+	return equals > 0 && bytes.ContainsAny(text[:equals], ", ") && bytes.IndexByte(text, ' ') > 0 &&
+		(firstLineParses(text) || lineStart.Match(text[:min(len(text), maxBareText)]))
 }
 
 func firstLineParses(text []byte) bool {

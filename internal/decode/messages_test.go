@@ -192,3 +192,27 @@ func TestMistakenSettings(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatOnlyLooksLikeANumberOrAnEpoch(t *testing.T) {
+	const reading = `{` + t0 + `,"v":1}`
+	at := func(time string) string { return `{"ts":` + time + `,"v":1}` }
+	for _, c := range []example{
+		{"", "10,200,300", `{"t":"10,200,300"}`},
+		{"", "10.100.200", `{"t":"10.100.200"}`},
+		{"decimal: comma", "1.234,5", `{"t":1234.5}`},
+		{"", "t=21.5 h=40", `{"t":"t=21.5 h=40"}`},
+		{"", "21.5\x00\x00\x00", `{"t":21.5}`},
+		{"", `{"a":NAN,"v":1}`, "aside invalid value: …\n" + `{"v":1}`},
+		{"", `{"timestamp":1767225600000,"values":[{"id":"v","v":1,"q":false,"t":0}]}`, `{` + t0 + `,"v":1,"v.quality":false}`},
+		{"time: ts", at("202601010000"), reading},
+		{"time: ts", at("20260101000000250"), `{"time":"2026-01-01T00:00:00.25Z","v":1}`},
+		{"time: ts", at("134116992000000000"), "reject bad time: …filetime…"},
+		{"time: ts", at("639028224000000000"), "reject bad time: …ticks…"},
+		{"time: ts, time_format: filetime", at("134116992000000000"), reading},
+		{"time: ts, time_format: ticks", at("639028224000000000"), reading},
+		{"time: ts", at(`"26/01/01,00:00:00"`), "reject bad time: …year first or last…"},
+		{"time: ts", at(`"26/01/26 00:00:00"`), `{"time":"2026-01-26T00:00:00Z","v":1}`},
+	} {
+		send(newDecoder(t, c.settings), "a/t", c.input).expect(t, c.lines()...)
+	}
+}

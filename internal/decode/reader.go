@@ -8,8 +8,6 @@ import (
 
 	"github.com/go-faster/jx"
 
-	"gateway/internal/event"
-	"gateway/internal/health"
 	"gateway/internal/spec"
 )
 
@@ -110,7 +108,7 @@ func (r *Reader) skipBetween() (continues bool) {
 		r.overlong = !ended
 	}
 	n := 0
-	for n < len(r.text) && (r.text[n] == '\n' || r.text[n] == '\r' || r.framing == jsonValues && bytes.IndexByte([]byte(" \t[],"), r.text[n]) >= 0) {
+	for n < len(r.text) && (isFiller(r.text[n]) || r.framing == jsonValues && bytes.IndexByte([]byte(" \t[],"), r.text[n]) >= 0) {
 		n++
 	}
 	if len(r.text) > 0 {
@@ -121,6 +119,9 @@ func (r *Reader) skipBetween() (continues bool) {
 	r.text = bytes.TrimPrefix(r.text, byteOrderMark)
 	return continues
 }
+
+// isFiller reports whether a byte is a line ending, what a loss of power leaves, or DOS's end of a file.
+func isFiller(c byte) bool { return c == '\n' || c == '\r' || c == 0 || c == 0x1a }
 
 // frame returns the length of the next record, or errIncomplete.
 func (r *Reader) frame(atEnd bool) (end int, err error) {
@@ -237,6 +238,8 @@ var (
 	// Up to a few lines of notes may stand above JSON.
 	startsJSON   = regexp.MustCompile(`^\s*(?:(?://|#|` + "```" + `).*[\r\n]\s*){0,9}(\{|\[\s*[{\]]|\[\s*$)`)
 	objectOnLine = regexp.MustCompile(`(?:^|[\r\n])\{.*\},?[ \t]*(?:[\r\n]|$)`)
+	// opensLines matches a first line that leaves an object or array open for those below it.
+	opensLines   = regexp.MustCompile(`^\s*\{(?:(?:.*\[)?[ \t]*[\r\n]|[^}\n]*[,{]\s*[\r\n]\s*")`)
 	startsBinary = regexp.MustCompile(`^(?:PK\x03\x04|\x1f|PAR1|[^\r\n]{0,16}\x00)`)
 )
 
@@ -258,7 +261,7 @@ func (r *Reader) findFraming() error {
 		return errors.New("it is not a text file; save a workbook as CSV, and unpack an archive")
 	case format == formatJSON || format == formatAuto && start != nil:
 		r.framing = jsonValues
-		if start == nil || start[1][0] == '{' && objectOnLine.Match(top) {
+		if start == nil || start[1][0] == '{' && objectOnLine.Match(top) && !opensLines.Match(top) {
 			r.framing = jsonLines
 		} else if !ended && !final && start[1][0] == '{' && len(r.text) < readSize {
 			r.framing = unknownFraming
@@ -310,51 +313,4 @@ func (r *Reader) findTable(final bool) error {
 	r.findDateOrder()
 	r.findTimeAhead(sample[start:])
 	return nil
-}
-
-// ReadTable reads all of a table. It has no time, and its header should have the keys. The first fault ends it.
-func ReadTable(data []byte, s TableSettings, keys []string, warnings health.Reporter, row func(e *event.Event, line int) error) error {
-	r, err := NewReader(bytes.NewReader(data), &Settings{TableSettings: s}, Options{Health: warnings})
-	if err != nil {
-		return err
-	}
-	r.expected, r.trials = keys, 0
-	var rows collector
-	for {
-		rows = collector{}
-		if err := r.Next(&rows); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		if rows.fault != nil {
-			return faultf(rows.fault.reason, "line %d: %s", r.recordLine, rows.fault.detail)
-		}
-		for i := range rows.events {
-			if err := row(&rows.events[i], r.recordLine); err != nil {
-				return err
-			}
-		}
-	}
-}
-
-// collector keeps the events of a record, and its first fault other than a missing value.
-type collector struct {
-	events []event.Event
-	fault  *fault
-}
-
-func (c *collector) Event(e *event.Event) { c.events = append(c.events, e.Clone()) }
-func (c *collector) Reply(string, []byte) {}
-
-func (c *collector) Reject(reason, detail string) {
-	if c.fault == nil {
-		c.fault = &fault{reason, detail}
-	}
-}
-
-func (c *collector) SetAside(reason, detail string) {
-	if reason != reasonInvalid {
-		c.Reject(reason, detail)
-	}
 }

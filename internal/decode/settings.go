@@ -12,7 +12,7 @@ type Settings struct {
 	Format     string `setting:"format" choices:"auto,json,csv,line,sparkplug,value" default:"auto" doc:"What the data is; line is InfluxDB line protocol, and value is a bare number, boolean or text. auto tells them apart, except for CSV in a message."`
 	Time       string `setting:"time" doc:"The field that holds the time. Without it, a message gets its time of arrival, and a file uses an obvious time column."`
 	Date       string `setting:"date" doc:"The field that holds the date, where the time field has only the time of day."`
-	TimeFormat string `setting:"time_format" doc:"For times that do not explain themselves: day_first, month_first, a unit (s, ms, us, ns, excel), or a layout such as \"%d%m%y %H%M\"."`
+	TimeFormat string `setting:"time_format" doc:"For times that do not explain themselves: day_first, month_first, a unit (s, ms, us, ns, excel, filetime, ticks), or a layout such as \"%d%m%y %H%M\"."`
 	Timezone   string `setting:"timezone" doc:"The zone of times written without one, such as Europe/Berlin. By default it is the configuration's."`
 
 	Each        string `setting:"each" doc:"An array in a JSON message, each element of which becomes an event."`

@@ -20,21 +20,29 @@ import (
 
 // The values of Settings.TimeFormat, other than units and layouts.
 const (
-	dayFirst   = "day_first"
-	monthFirst = "month_first"
-	excelDays  = "excel"
+	dayFirst    = "day_first"
+	monthFirst  = "month_first"
+	excelDays   = "excel"
+	fileTime    = "filetime"
+	dotNetTicks = "ticks"
 )
 
 var units = map[string]int64{"s": 1e9, "ms": 1e6, "us": 1e3, "ns": 1}
 
 // timeReader reads the many spellings of a time.
 type timeReader struct {
-	zone   *time.Location
-	format string
-	unit   int64
-	layout bool
+	zone *time.Location
+	// zoneGiven says that the source has a zone of its own.
+	zoneGiven bool
+	format    string
+	unit      int64
+	layout    bool
 	// A file's numbers may be dates such as 20260131, or look like a spreadsheet's count of days.
 	compact, serial bool
+	// dated says that a file spells its times as dates, so that a small number is none.
+	dated bool
+	// yearInDoubt says that a file's dates count up where a two-digit year would be.
+	yearInDoubt bool
 	// order is dayFirst or monthFirst, once it is known.
 	order string
 	// near chooses between the two instants of a time in the hour that autumn repeats.
@@ -51,22 +59,33 @@ type timeReader struct {
 }
 
 func (t *timeReader) configure(s *Settings, zone *time.Location) error {
-	*t = timeReader{zone: cmp.Or(zone, time.UTC), format: s.TimeFormat, near: event.NoTime, steady: math.MinInt64 / 2}
+	*t = timeReader{zone: cmp.Or(zone, time.UTC), zoneGiven: s.Timezone != "", format: s.TimeFormat, near: event.NoTime, steady: math.MinInt64 / 2}
 	var zoneErr, formatErr error
 	if s.Timezone != "" {
 		if t.zone, zoneErr = time.LoadLocation(s.Timezone); zoneErr != nil {
 			zoneErr = spec.Errorf("timezone", "there is no time zone %q; write one like Europe/Berlin or UTC", s.Timezone)
 		}
 	}
+	t.takeZoneFrom(s.Time)
 	switch t.unit = units[t.format]; {
 	case t.format == dayFirst || t.format == monthFirst:
 		t.order = t.format
 	case strings.Contains(t.format, "%"):
 		t.layout, formatErr = true, checkLayout(t.format)
-	case t.format != "" && t.format != excelDays && t.unit == 0:
-		formatErr = spec.Errorf("time_format", `time_format is day_first, month_first, s, ms, us, ns, excel, or a layout such as "%%d/%%m/%%Y %%H:%%M:%%S"`)
+	case t.format != "" && t.format != excelDays && tickEpochs[t.format] == 0 && t.unit == 0:
+		formatErr = spec.Errorf("time_format", `time_format is day_first, month_first, s, ms, us, ns, excel, filetime, ticks, or a layout such as "%%d/%%m/%%Y %%H:%%M:%%S"`)
 	}
 	return errors.Join(zoneErr, formatErr)
+}
+
+var zoneInName = regexp.MustCompile(`(?:UTC|GMT|Utc|(?:^|[^a-zA-Z])(?:utc|gmt))( ?[-+]\d\d?(?::?\d\d)?)?(?:$|[^a-zA-Z]|[A-Z][a-z])`)
+
+// takeZoneFrom believes a time field with a name such as "Time (UTC)", rather than the configuration's zone.
+func (t *timeReader) takeZoneFrom(name string) {
+	if found := zoneInName.FindSubmatch([]byte(name)); found != nil && !t.zoneGiven {
+		offset, _ := (&cursor{rest: found[1]}).zone()
+		t.zone, t.steady = time.FixedZone(name, offset), math.MinInt64/2
+	}
 }
 
 func checkLayout(layout string) error {
@@ -88,6 +107,8 @@ func (t *timeReader) read(text []byte) (int64, error) {
 		return t.readLayout(text)
 	case t.format == excelDays:
 		return t.readExcel(text)
+	case t.format == fileTime || t.format == dotNetTicks:
+		return t.readTicks(text)
 	case t.compact:
 		return t.readDate(text)
 	case t.serial:
@@ -156,6 +177,16 @@ func (t *timeReader) readEpoch(text []byte) (int64, error) {
 	for _, c := range digits[:min(count, 19)] {
 		whole = whole*10 + uint64(c-'0')
 	}
+	if t.unit == 0 {
+		switch {
+		case (count == len("202601311200") || count == len("20260131120000000")) && compactDate.Match(digits[:8]):
+			return t.readCompact(digits)
+		case 1.3e17 <= whole && whole < 1.4e17, 6.35e17 <= whole && whole < 6.45e17:
+			return 0, fmt.Errorf("the time %s looks like Windows' count of 100 ns; set `time_format` to filetime (from 1601), ticks (.NET) or ns", excerpt(text))
+		case t.dated && whole < 1e8:
+			return 0, fmt.Errorf("the time %s is no date, as those above it are", excerpt(text))
+		}
+	}
 	natural := unitOf(whole)
 	unit := cmp.Or(t.unit, natural)
 	size := float64(whole) * float64(unit)
@@ -163,7 +194,7 @@ func (t *timeReader) readEpoch(text []byte) (int64, error) {
 		return 0, fmt.Errorf("the time %s does not fit `time_format: %s`; without that setting the unit is found", excerpt(text), t.format)
 	}
 	if count > 19 || size >= latestNanosecond {
-		if count == len("20260101120000") {
+		if count == len("20260131120000") {
 			return t.readDate(text)
 		}
 		return 0, outOfRange(text)
@@ -177,6 +208,29 @@ func (t *timeReader) readEpoch(text []byte) (int64, error) {
 		return -instant, nil
 	}
 	return instant, nil
+}
+
+// readCompact reads digits from the year on, of which those behind the seconds are decimals.
+func (t *timeReader) readCompact(digits []byte) (int64, error) {
+	if seconds := len("20260131120000"); len(digits) > seconds {
+		digits = fmt.Appendf(nil, "%s.%s", digits[:seconds], digits[seconds:])
+	}
+	return t.readDate(digits)
+}
+
+// tickEpochs has the seconds before 1970 from which Windows and .NET count in steps of 100 ns.
+var tickEpochs = map[string]int64{fileTime: 11_644_473_600, dotNetTicks: 62_135_596_800}
+
+func (t *timeReader) readTicks(text []byte) (int64, error) {
+	ticks, err := strconv.ParseUint(string(text), 10, 63)
+	if err != nil {
+		return 0, fmt.Errorf("the time %s does not fit `time_format: %s`", excerpt(text), t.format)
+	}
+	seconds := int64(ticks/1e7) - tickEpochs[t.format]
+	if t.format == dotNetTicks {
+		seconds = t.fromLocal(seconds)
+	}
+	return inRange(text, seconds, int(ticks%1e7)*100)
 }
 
 // latestNanosecond lies in 2261, just inside what 64 bits hold.
@@ -231,17 +285,33 @@ func (t *timeReader) fromLocal(wall int64) int64 {
 	case before == after:
 		t.steady, t.offset = wall, before
 	case t.offsetAt(second) != after:
-	case t.offsetAt(first) != before, t.near != event.NoTime && t.near/1e9 >= (first+second)/2:
+	case t.offsetAt(first) != before:
 		return second
-	case t.near/1e9 == first && t.step/1e9 == second-first && t.run >= t.earlierRun:
-		return second // in hourly rows, only their number shows that the hour has come again
+	case t.near == event.NoTime:
+	case t.step < 0: // the newest row comes first
+		return t.oneOf(second, first)
+	default:
+		return t.oneOf(first, second)
 	}
 	return first
 }
 
+// oneOf chooses between the two instants of a repeated time, given in the order in which rows reach them.
+func (t *timeReader) oneOf(sooner, later int64) int64 {
+	near := t.near / 1e9
+	// In hourly rows, only their number shows that the hour has come again.
+	again := near == sooner && t.step/1e9 == later-sooner && t.run >= t.earlierRun
+	if again || max(near-later, later-near) <= max(near-sooner, sooner-near) {
+		return later
+	}
+	return sooner
+}
+
 // follow notes the time of a file's row.
 func (t *timeReader) follow(instant int64) {
-	if instant != t.near {
+	if t.near == event.NoTime {
+		t.near = instant
+	} else if instant != t.near {
 		t.near, t.step, t.run, t.earlierRun = instant, instant-t.near, 0, t.run
 	}
 	t.run++

@@ -105,15 +105,15 @@ type topicField struct {
 }
 
 // bareName names a bare value. Where the topic has no level to spare, each type gets a field of its own.
-func (t *topic) bareName(value []byte, quoted bool) string {
+func (t *topic) bareName(value []byte, isText bool) string {
 	if t.name != "" {
 		return t.name
 	}
 	_, isNumber := parseLocalNumber(value, '.')
 	switch _, isBool := parseBool(value, false); {
-	case value == nil || isNumber && !quoted:
+	case value == nil || isNumber && !isText:
 		return "value"
-	case isBool && !quoted:
+	case isBool && !isText:
 		return "flag"
 	}
 	return "text"

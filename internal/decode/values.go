@@ -130,7 +130,8 @@ func parseBool(text []byte, loose bool) (truth, ok bool) {
 func isNoValue(text []byte) bool {
 	var buffer [longestWord]byte
 	switch string(lowerWord(&buffer, text)) {
-	case "n/a", "#n/a", "nan", "-nan", "null", "inf", "+inf", "-inf", "infinity", "+infinity", "-infinity":
+	case "n/a", "#n/a", "nan", "-nan", "null", "inf", "+inf", "-inf", "infinity", "+infinity", "-infinity",
+		"1.#inf", "-1.#inf", "1.#ind", "-1.#ind", "1.#qnan", "-1.#qnan", "nan(ind)", "-nan(ind)": // as C prints them on Windows
 		return true
 	}
 	return false

@@ -9,7 +9,8 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"time"
+
+	"gateway/internal/decode"
 )
 
 // tolerance is how far two numbers may differ: by a share of the larger, or of floor if both are smaller.
@@ -41,8 +42,10 @@ func ParseLines(text []byte) ([]Line, error) {
 			return lines, nil
 		}
 		written, _ := line.values["time"].(string)
-		at, timeErr := time.Parse(time.RFC3339Nano, written)
-		if err == nil && timeErr != nil {
+		at, timeErr := decode.ParseTime(written, nil)
+		if _, noObject := errors.AsType[*json.UnmarshalTypeError](err); noObject {
+			err = errors.New("each line must be one JSON object, as `gateway replay` prints it")
+		} else if err == nil && timeErr != nil {
 			err = errors.New(`each line needs a "time" like "2026-01-01T00:00:00Z"`)
 		}
 		if err != nil {
@@ -50,7 +53,7 @@ func ParseLines(text []byte) ([]Line, error) {
 			return nil, fmt.Errorf("line %d: %w", 1+bytes.Count(text[:int(start)+blank], []byte("\n")), err)
 		}
 		delete(line.values, "time")
-		line.time, line.Text = at.UnixNano(), string(bytes.TrimSpace(text[start:decoder.InputOffset()]))
+		line.time, line.Text = at, string(bytes.TrimSpace(text[start:decoder.InputOffset()]))
 		lines = append(lines, line)
 	}
 }

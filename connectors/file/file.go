@@ -78,9 +78,7 @@ func (r *recording) Admit(m *connectors.Message) bool {
 	if r.admitted = place(m.Receipt); r.admitted == r.top {
 		r.taken = history{}
 	}
-	if m.Event != nil {
-		r.taken.add(m.Event)
-	}
+	r.taken.add(m.Event)
 	return true
 }
 

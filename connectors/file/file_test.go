@@ -171,59 +171,55 @@ func TestFileThatIsSavedAgainInPlace(t *testing.T) {
 	f.add(f.path, "2\n3\n")
 	f.expect("3")
 
-	// One that stays shorter has lost its last rows.
+	// One that stays shorter is a new file after all.
 	f.write("a\n1\n")
 	f.expect("")
 	f.tape.(*tape).input.shrunk = time.Now().Add(-restAfter)
-	f.expect("")
-	f.add(f.path, "4\n")
-	f.expect("4")
+	f.expect("1")
 }
 
-// rows writes the rows numbered from first to last, a second apart unless start is 0.
-func rows(start, first, last int) (text string) {
+// rows writes the rows numbered from first to last, three in each second.
+func rows(first, last int) string {
+	var text strings.Builder
 	for i := first; i <= last; i++ {
-		if text += fmt.Sprintf("%d,ok", i); start != 0 {
-			text += fmt.Sprint(",", start+i)
-		}
-		text += "\n"
+		fmt.Fprintf(&text, "%d,ok,%d\n", i, 1767225600+i/3)
 	}
-	return text
+	return text.String()
+}
+
+func (f *follower) readAll() {
+	for more := true; more; {
+		_, more = f.next()
+	}
 }
 
 func TestAnEditedFileRepeatsNoRow(t *testing.T) {
-	const n = 300
-	for header, start := range map[string]int{"v,state,time\n": 1767225600, "v,state\n": 0} {
-		all, next := rows(start, 1, n), rows(start, n+1, n+2)
-		edits := map[string]string{
-			"first row":     strings.Replace(all, "1,ok", "1,scrap", 1),
-			"a late row":    strings.Replace(all, "298,ok", "298,scrap", 1),
-			"last row":      strings.Replace(all, "300,ok", "300,scrap", 1),
-			"row removed":   rows(start, 1, 99) + rows(start, 101, n),
-			"late removed":  rows(start, 1, 289) + rows(start, 291, n),
-			"row added":     rows(start, 0, n),
-			"top cut off":   rows(start, 200, n),
-			"all respelled": strings.NewReplacer(",ok", `.0,"ok"`, "\n", "\r\n").Replace(all),
-		}
-		if start != 0 {
-			edits["last removed"] = rows(start, 1, n-1)
-		}
-		for name, edited := range edits {
-			for _, stopped := range []bool{false, true} {
-				t.Run(fmt.Sprint(name, start, stopped), func(t *testing.T) {
-					f := follow(t, header+all)
-					for _, more := f.next(); more; _, more = f.next() {
-					}
-					if f.write(header + edited + next); stopped {
-						f.restart()
-					}
-					f.tape.(*tape).input.shrunk = time.Now().Add(-restAfter)
-					f.expect("301 302")
+	const header = "v,state,time\n"
+	all := rows(1, 299)
+	for name, edited := range map[string]string{
+		"first row":     strings.Replace(all, "1,ok", "1,scrap", 1),
+		"a late row":    strings.Replace(all, "297,ok", "297,scrap", 1),
+		"last row":      strings.Replace(all, "299,ok", "299,scrap", 1),
+		"row removed":   rows(1, 99) + rows(101, 299),
+		"late removed":  rows(1, 289) + rows(291, 299),
+		"last removed":  rows(1, 298),
+		"row added":     rows(0, 299),
+		"top cut off":   rows(200, 299),
+		"all respelled": strings.NewReplacer(",ok", `.0,"ok"`, "\n", "\r\n").Replace(all),
+	} {
+		for _, stopped := range []bool{false, true} {
+			t.Run(fmt.Sprint(name, ", stopped: ", stopped), func(t *testing.T) {
+				f := follow(t, header+all)
+				f.readAll()
+				if f.write(header + edited + rows(300, 301)); stopped {
 					f.restart()
-					f.add(f.path, rows(start, n+3, n+3))
-					f.expect("303")
-				})
-			}
+				}
+				f.tape.(*tape).input.shrunk = time.Now().Add(-restAfter)
+				f.expect("300 301")
+				f.restart()
+				f.add(f.path, rows(302, 302))
+				f.expect("302")
+			})
 		}
 	}
 }
@@ -232,11 +228,10 @@ func TestAnotherFileWithSomeEqualRowsIsReadWhole(t *testing.T) {
 	for _, files := range [][3]string{
 		{"time,v\n0,1\n1,2\n2,3\n3,0\n", "time,v\n0,7\n1,8\n2,9\n3,0\n", "7 8 9 0"},
 		{"time,v\n2,2\n1,1\n", "time,v\n3,3\n2,2\n1,1\n", "3 2 1"},
-		{"v\n5\n0\n0\n0\n", "v\n0\n0\n0\n0\n1\n", "0 0 0 0 1"},
+		{"v,tag\n1,a\n2,b\n3,c\n", "v,tag\n1,a\n5,b\n3,c\n", "1 5 3"},
 	} {
 		f := follow(t, files[0])
-		for _, more := f.next(); more; _, more = f.next() {
-		}
+		f.readAll()
 		f.write(files[1])
 		f.expect(files[2])
 	}

@@ -19,39 +19,33 @@ type row struct {
 	print uint64
 }
 
-// printer takes rows' fingerprints from their values, which outlast a spreadsheet's respelling.
-type printer struct {
-	values   codec.Writer
-	previous uint64
-}
-
-func (p *printer) rowOf(e *event.Event) row {
-	p.values.Reset()
-	p.values.Int(e.Time)
+// rowOf takes a fingerprint from the values, which outlast a spreadsheet's respelling.
+func rowOf(e *event.Event, scratch *codec.Writer) row {
+	scratch.Reset()
+	scratch.Int(e.Time)
 	for _, field := range e.Fields {
-		field.Value.Save(&p.values)
+		field.Value.Save(scratch)
 	}
 	hash := fnv.New64a()
-	hash.Write(p.values.Data)
-	r := row{e.Time, hash.Sum64()}
-	if e.Time == event.NoTime {
-		// Without a time, a row is known only by its neighbour.
-		r.print, p.previous = r.print+31*p.previous, r.print
-	}
-	return r
+	hash.Write(scratch.Data)
+	return row{e.Time, hash.Sum64()}
 }
 
 // history is enough of the rows that were read to know their file again after an edit, in constant space.
+// Rows without a time leave none: their file may be a table of present values, which is new each time it is written.
 type history struct {
-	printer
-	last []row
+	scratch codec.Writer
+	last    []row
 	// sample has the lowest fingerprints in order, and so a fair choice of all rows.
 	sample []uint64
 	newest int64
 }
 
 func (h *history) add(e *event.Event) {
-	r := h.rowOf(e)
+	if e == nil || e.Time == event.NoTime {
+		return
+	}
+	r := rowOf(e, &h.scratch)
 	if len(h.last) == 0 || r.time > h.newest {
 		h.newest = r.time
 	}
@@ -64,21 +58,10 @@ func (h *history) add(e *event.Event) {
 }
 
 func (h *history) clone() history {
-	return history{printer{previous: h.previous}, slices.Clone(h.last), slices.Clone(h.sample), h.newest}
-}
-
-// isTelling reports whether the last rows can mark a place. Those that have no time, and repeat, cannot.
-func (h *history) isTelling() bool {
-	for i, r := range h.last {
-		if r.time == event.NoTime && slices.Contains(h.last[:i], r) {
-			return false
-		}
-	}
-	return len(h.last) > 0
+	return history{last: slices.Clone(h.last), sample: slices.Clone(h.sample), newest: h.newest}
 }
 
 func (h *history) save(w *codec.Writer) {
-	w.Uint(h.previous)
 	w.Int(h.newest)
 	w.Len(len(h.last))
 	for _, r := range h.last {
@@ -92,7 +75,7 @@ func (h *history) save(w *codec.Writer) {
 }
 
 func (h *history) load(r *codec.Reader) {
-	*h = history{printer: printer{previous: r.Uint()}, newest: r.Int()}
+	*h = history{newest: r.Int()}
 	for range r.Len() {
 		h.last = append(h.last, row{r.Int(), r.Uint()})
 	}
@@ -103,7 +86,6 @@ func (h *history) load(r *codec.Reader) {
 
 // search looks through a file for the last row that a history has seen.
 type search struct {
-	printer
 	history *history
 	// passed counts the history's last rows that lie behind.
 	passed int
@@ -115,7 +97,7 @@ type search struct {
 
 // passes reports whether the file's next event is one of the history's last rows, perhaps edited.
 func (s *search) passes(e *event.Event) bool {
-	h, r := s.history, s.rowOf(e)
+	h, r := s.history, rowOf(e, &s.history.scratch)
 	switch i, found := slices.BinarySearch(h.sample, r.print); {
 	case found:
 		s.known++

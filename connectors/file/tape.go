@@ -110,7 +110,7 @@ func (t *tape) windTo(goal place) (found bool, err error) {
 
 // findEdited returns the place of the last row that was read before, or 0 if this is another file.
 func (t *tape) findEdited() (last place, err error) {
-	if !t.handed.isTelling() {
+	if len(t.handed.last) == 0 {
 		return 0, nil
 	}
 	s := search{history: &t.handed}
@@ -155,7 +155,7 @@ func (t *tape) Next() (connectors.Message, error) {
 		t.atTop, t.handed = false, history{}
 		t.markTop(t.here())
 	}
-	if t.follow && m.Event != nil {
+	if t.follow {
 		t.handed.add(m.Event)
 	}
 	return m, nil

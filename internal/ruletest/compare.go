@@ -59,7 +59,7 @@ func ParseLines(text []byte) ([]Line, error) {
 }
 
 // Compare returns the expected results that did not come, and the actual ones that
-// were not expected. Their order is left to Disorder.
+// were not expected. Their order is left to disorder.
 func Compare(expected, actual []Line) (missing, surplus []Line) {
 	return exact.compare(expected, actual)
 }
@@ -104,9 +104,9 @@ func spell(value any) []byte {
 	return text
 }
 
-// Disorder returns the first actual result whose time is not the one expected
+// disorder returns the first actual result whose time is not the one expected
 // next in its series. The key fields tell series apart, which may interleave freely.
-func Disorder(expected, actual []Line, key []string) (Line, bool) {
+func disorder(expected, actual []Line, key []string) (Line, bool) {
 	seriesOf := func(line Line) string {
 		values := make([]any, len(key))
 		for i, name := range key {

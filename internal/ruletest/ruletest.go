@@ -96,7 +96,7 @@ func check(ctx context.Context, cfg *config.Config, dir, name string) (int, erro
 		return len(actual), fmt.Errorf("%d results, %d expected%s%s%s", len(actual), len(expected),
 			within.firstDifference(missing, surplus), quote("expected", missing), quote("got     ", surplus))
 	}
-	if line, found := Disorder(expected, actual, key); found {
+	if line, found := disorder(expected, actual, key); found {
 		return len(actual), fmt.Errorf("the results are right, but in another order%s", quote("first at", []Line{line}))
 	}
 	return len(actual), nil

@@ -55,6 +55,10 @@ func TestSessionsOfTheManual(t *testing.T) {
 0 passed, 1 failed
 exit status 1
 `)
+	write(t, dir, "oven/hot.expected.jsonl", `{"time":"2026-01-13 08:00:10+0100","temperature":210.25,"machine":"007"}`)
+	expect(t, shell(t, dir, "gateway test oven"), "ok   oven: hot (1 result)\n1 passed, 0 failed\n")
+	write(t, dir, "oven/hot.expected.jsonl", "[]")
+	expect(t, strings.Contains(shell(t, dir, "gateway test oven"), "line 1: each line must be one JSON object"), true)
 }
 
 const fileSource = "sources: {line: {type: file, path: line.jsonl}}\n"
@@ -66,13 +70,13 @@ func TestReplayCommand(t *testing.T) {
 	write(t, dir, "windows.yaml", "\uFEFFsources:\r\n  line:\r\n    type: file\r\n    path: line.jsonl # Prüfstand\r\n")
 	write(t, dir, "line.jsonl", `{"time":1767225600,"a":-1,"s":"=1+1"}`+"\n"+`{"time":1767225601,"b":"x,\"y\""}`)
 	write(t, dir, "days.csv", "time,v\n01/02/2026,1\n")
-	write(t, dir, "hmi.csv", "VarName;TimeString;VarValue\nTemp;13.01.2026 08:00:00;1.234\n")
+	write(t, dir, "hmi.csv", "VarName;When;VarValue\nTemp;13.01.2026 08:00:00;1.234\n")
 	for flags, want := range map[string]string{
 		"--format csv":                `time,a,s,b` + "\n" + `2026-01-01T00:00:00Z,-1,'=1+1,` + "\n" + `2026-01-01T00:00:01Z,,,"x,""y"""` + "\nsource line: 2 read, 2 out\n",
 		"--columns a -c windows.yaml": "time,a\n2026-01-01T00:00:00Z,-1\n2026-01-01T00:00:01Z,\n",
 		"--input line=days.csv":       "`time_format: month_first`\nexit status 1",
-		"--input hmi.csv":             "add `time: \"TimeString\"` to the source",
-		"--input line=hmi.csv":        "set `decimal: comma` if it marks thousands",
+		"--input hmi.csv":             "add `time: \"When\"` to the source",
+		"--input line=hmi.csv":        "the point could mark decimals or thousands; set `decimal: comma`",
 		"--input lien=days.csv":       `did you mean "line"?`,
 		"--input line=absent.csv":     "there is no file absent.csv",
 		"--show lien":                 `did you mean "line"?`,

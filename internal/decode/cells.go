@@ -15,16 +15,27 @@ type cellStyle struct {
 	decimal byte
 	// pointInDoubt says that 1.234 could be a thousand, for as long as no number shows the decimal mark.
 	pointInDoubt bool
-	// A column of words or codes has text throughout. One of numbers may still have a stray word.
-	words, numbers bool
-	// amounts says that the words are numbers with units.
-	amounts bool
+	holds        content
 }
+
+// content is what most cells of a column are.
+type content uint8
+
+const (
+	anything content = iota
+	// A column of numbers may still have a stray word.
+	numbers
+	// Words, codes, and amounts with their units are text throughout.
+	words
+	amounts
+)
+
+func (s cellStyle) isText() bool { return s.holds == words || s.holds == amounts }
 
 // cell adds a value that is only known by its spelling: a cell of a table, or a bare payload.
 func (b *builder) cell(c *column, text []byte, style cellStyle) {
 	switch wantsNumber := c.role == asInt || c.role == asFloat; {
-	case style.pointInDoubt && (wantsNumber || c.role == asItComes && !style.words) && bytes.IndexByte(text, '.') > 0 && markOf(text) == ambiguousMark:
+	case style.pointInDoubt && (wantsNumber || c.role == asItComes && !style.isText()) && bytes.IndexByte(text, '.') > 0 && markOf(text) == ambiguousMark:
 		b.ambiguous(c, text, "point")
 	case wantsNumber:
 		if value, ok := parseLocalNumber(text, style.decimal); ok {
@@ -35,8 +46,8 @@ func (b *builder) cell(c *column, text []byte, style cellStyle) {
 	case len(text) == 0:
 	case c.role != asItComes:
 		b.convert(c, text)
-	case style.words:
-		if style.amounts && !c.advised {
+	case style.isText():
+		if style.holds == amounts && !c.advised {
 			b.advise(c, "%s has units in its cells, as in %s, and so is text; export it without formatting", c.path, excerpt(text))
 		}
 		if !isBlank(text, true) {
@@ -64,7 +75,7 @@ func (b *builder) word(c *column, text []byte, style cellStyle) {
 	case style.decimal == 0 && markOf(text) == ambiguousMark:
 		b.ambiguous(c, text, "comma")
 	default:
-		if style.numbers && !c.advised {
+		if style.holds == numbers && !c.advised {
 			b.advise(c, "%[1]s holds numbers, but also the text %[2]s; add `types: {%[1]q: float}` to set such cells aside, or `text` for codes", c.path, excerpt(text))
 		}
 		b.put(c, event.Text(b.intern(text)))

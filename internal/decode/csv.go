@@ -212,9 +212,10 @@ func (d *Decoder) splitLoneRow(text []byte) bool {
 		d.findStyles([]sampledRow{{cells: t.cells}})
 		return true
 	}
+	style := cellStyle{decimal: decimalMarks[d.settings.Decimal]}
 	t.styles = t.styles[:0]
 	for range given {
-		t.styles = append(t.styles, cellStyle{decimal: decimalMarks[d.settings.Decimal]})
+		t.styles = append(t.styles, style)
 	}
 	return true
 }

@@ -181,7 +181,7 @@ func (d *Decoder) reading(object []byte, keys labels) error {
 		case len(key) > 0 && string(key) == keys.time:
 			var text []byte
 			// A tag that was never read has the time 0.
-			if text, err = in.Raw(); string(unquote(text)) != "0" {
+			if text, err = in.Raw(); string(text) != "0" {
 				d.noteTime(unquote(text))
 			}
 		default:

@@ -218,7 +218,7 @@ func (d *Decoder) findTable(text []byte, expected []string) (start int, err erro
 	switch {
 	case given != nil:
 		d.nameGivenColumns()
-	case prefixedJSON.Match(text[:min(len(text), maxName)]):
+	case d.inFile && prefixedJSON.Match(text[:min(len(text), maxName)]):
 		return 0, errPrefixed
 	case l.header < 0:
 		return 0, errNoHeader

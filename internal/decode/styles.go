@@ -27,7 +27,7 @@ func (t *tally) add(cell []byte) {
 	case isNumber && isCode(cell):
 		t.codes++
 	case isNumber:
-		if t.numbers++; bytes.ContainsAny(cell, "eE") && bareExponent.Match(cell) {
+		if t.numbers++; (bytes.IndexByte(cell, 'E') > 0 || bytes.IndexByte(cell, 'e') > 0) && bareExponent.Match(cell) {
 			t.exponents++
 		}
 	case !isBool && !isBlank(cell, false) && !isNoValue(cell) && !spreadsheetError.Match(cell):
@@ -35,7 +35,7 @@ func (t *tally) add(cell []byte) {
 		if t.words++; t.amounts == t.words-1 && amount.Match(cell) {
 			t.amounts++
 		}
-		if t.words == 1 && dottedDate.Match(cell) {
+		if t.words == 1 && isDigit(cell[0]) && dottedDate.Match(cell) {
 			t.dottedDates++
 		}
 	}
@@ -56,6 +56,19 @@ func (t *tally) decimal() byte {
 		return '.'
 	}
 	return 0
+}
+
+func (t *tally) content() content {
+	decimals, mostlyWords := t.points+t.commas, t.words > max(t.numbers, 1)
+	switch {
+	case mostlyWords && t.amounts == t.words:
+		return amounts
+	case mostlyWords, t.codes > decimals, t.exponents > 0 && t.words > 0 && decimals == 0:
+		return words
+	case t.numbers > t.words:
+		return numbers
+	}
+	return anything
 }
 
 // findStyles judges each column by its first rows, so that 10115 is text where 01067 is, and 1.234 is read like its neighbours.
@@ -82,22 +95,14 @@ func (d *Decoder) findStyles(rows []sampledRow) {
 	pointInDoubt := t.markUnknown && (t.separator == ';' || all.dottedDates > 0)
 	t.styles = t.styles[:0]
 	for _, column := range tallies {
-		words := column.codes > column.points+column.commas || column.words > column.numbers && column.words > 1 ||
-			column.exponents > 0 && column.words > 0 && column.points+column.commas == 0
-		t.styles = append(t.styles, cellStyle{
-			decimal:      cmp.Or(chosen, column.decimal(), all.decimal(), usual),
-			pointInDoubt: pointInDoubt,
-			words:        words,
-			amounts:      column.amounts > 1 && column.amounts == column.words,
-			numbers:      !words && column.numbers > column.words,
-		})
+		t.styles = append(t.styles, cellStyle{cmp.Or(chosen, column.decimal(), all.decimal(), usual), pointInDoubt, column.content()})
 	}
 }
 
 // learnMark looks for the decimal mark in a row, since a followed file may have had only whole numbers at first.
 func (t *table) learnMark(cells [][]byte) {
 	for i, cell := range cells {
-		if mark := markOf(cell); (mark == '.' || mark == ',') && !t.styles[i].words {
+		if mark := markOf(cell); (mark == '.' || mark == ',') && !t.styles[i].isText() {
 			for i := range t.styles {
 				t.styles[i].decimal, t.styles[i].pointInDoubt = mark, false
 			}

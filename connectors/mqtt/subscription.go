@@ -214,7 +214,7 @@ func (s *subscription) request(c *connection, filters []string) (refused []strin
 	if len(filters) == 0 {
 		return nil, nil
 	}
-	answers, err := c.client.subscribe(c.ctx, filters, s.retained)
+	answers, err := c.subscribe(c.ctx, filters, s.retained)
 	if err != nil {
 		return nil, fmt.Errorf("cannot subscribe: %w", err)
 	}

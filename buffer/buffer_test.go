@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	bolt "go.etcd.io/bbolt"
+
+	"gateway/internal/codec"
 )
 
 const smallSegment = 64 << 10
@@ -77,6 +79,24 @@ func files(t testing.TB, dir string) []string {
 	paths, err := filepath.Glob(filepath.Join(dir, "*"+segmentSuffix))
 	must(t, err)
 	return paths
+}
+
+func TestLargeBatchReadsBackAsItWasWritten(t *testing.T) {
+	var want []byte
+	for i := uint64(0); len(want) < 3*packChunk; i++ {
+		want = append(want, content("large", i%100)...)
+	}
+	for _, size := range []int{0, packChunk, len(want)} {
+		b := open(t, t.TempDir())
+		batch, _ := b.Large("state", func(w *codec.Writer) { w.Data = append(w.Data, want[:size]...) })
+		must(t, b.Commit(map[string]Batch{"state": batch}, nil))
+		add(t, b, 2, "other", "another")
+		reader, _ := b.Reader("state")
+		records, err := reader.Next(1, 1)
+		if must(t, err); len(records) != 1 || !bytes.Equal(records[0].Data, want[:size]) {
+			t.Errorf("a batch of %d bytes has changed", size)
+		}
+	}
 }
 
 func TestOneProcessAtATime(t *testing.T) {

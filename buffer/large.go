@@ -1,7 +1,7 @@
 package buffer
 
 import (
-	"syscall"
+	"golang.org/x/sys/unix"
 
 	"gateway/internal/codec"
 )
@@ -17,18 +17,20 @@ func (b *Buffer) Large(name string, write func(*codec.Writer)) (batch Batch, siz
 	defer release(plain)
 	content, record := codec.Writer{Data: plain[:0]}, codec.Writer{Data: packed[:0]}
 	write(&content)
-	Batch{Items: 1, Data: content.Data}.pack(&record, b.index.streams[name].end)
+	Batch{Items: 1, Data: content.Data}.pack(&record, b.index.streams[name].end, func(packed int) {
+		_ = unix.Madvise(plain[:min(packed, len(plain))], unix.MADV_DONTNEED) // if the pages stay, release frees them
+	})
 	return Batch{Items: 1, record: sealed([]byte(streamPrefix+name), record.Data), outside: packed}, len(content.Data)
 }
 
 // reserve returns nil if it fails, and appending to that works too.
 func reserve() []byte {
-	memory, _ := syscall.Mmap(-1, 0, reservation, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_PRIVATE|syscall.MAP_ANON|syscall.MAP_NORESERVE)
+	memory, _ := unix.Mmap(-1, 0, reservation, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_NORESERVE)
 	return memory
 }
 
 func release(memory []byte) {
 	if memory != nil {
-		_ = syscall.Munmap(memory) // it fails only for memory that reserve did not return
+		_ = unix.Munmap(memory) // it fails only for memory that reserve did not return
 	}
 }

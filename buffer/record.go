@@ -50,7 +50,7 @@ func (p *packer) pack(before, after index, batches map[string]Batch) []record {
 	p.add(indexKey, after.save)
 	for name, batch := range batches {
 		if batch.record == nil {
-			p.add(streamPrefix+name, func(w *codec.Writer) { batch.pack(w, before.streams[name].end) })
+			p.add(streamPrefix+name, func(w *codec.Writer) { batch.pack(w, before.streams[name].end, func(int) {}) })
 		}
 	}
 	records := slices.Clip(p.records) // so that the packer never reuses a large batch's memory
@@ -62,11 +62,25 @@ func (p *packer) pack(before, after index, batches map[string]Batch) []record {
 	return records
 }
 
-func (batch Batch) pack(w *codec.Writer, first uint64) {
+// packChunk is a whole number of pages.
+const packChunk = 1 << 20
+
+// pack writes a batch's record. Before each chunk but the first, it tells how many bytes of the batch it is done with.
+func (batch Batch) pack(w *codec.Writer, first uint64, done func(packed int)) {
 	w.Uint(first)
 	w.Uint(uint64(batch.Items))
-	w.Data = slices.Grow(w.Data, s2.MaxEncodedLen(len(batch.Data))+crc32.Size)
-	w.Data = w.Data[:len(w.Data)+len(s2.Encode(w.Data[len(w.Data):cap(w.Data)], batch.Data))]
+	// An S2 block is its length and then its operations, so those of several blocks can follow one length.
+	w.Len(len(batch.Data))
+	for from := 0; from < len(batch.Data); from += packChunk {
+		if from > 0 {
+			done(from)
+		}
+		chunk := batch.Data[from:min(from+packChunk, len(batch.Data))]
+		w.Data = slices.Grow(w.Data, s2.MaxEncodedLen(len(chunk))+crc32.Size)
+		block := s2.Encode(w.Data[len(w.Data):cap(w.Data)], chunk)
+		_, header := binary.Uvarint(block)
+		w.Data = append(w.Data, block[header:]...)
+	}
 }
 
 func (p *packer) add(key string, write func(*codec.Writer)) {

@@ -56,11 +56,12 @@ func (a *alarm) Event(e *event.Event) {
 		s.suspect = nil
 	} else if s.suspect != nil {
 		// The suspect goes first, at its own time.
-		before, s.time = s.time, before
-		a.believe(k)
+		after := s.time
 		s.time = before
+		a.believe(k)
+		s.time, s.justBegun = after, false
 	}
-	if move == timeline.Leap && a.overdue(s) {
+	if move == timeline.Leap && s.pending && s.time.Now-before.Now+before.Running()-s.since > a.length {
 		s.suspect = new(e.Clone())
 		return
 	}
@@ -99,7 +100,8 @@ func (a *alarm) take(k *spellKey, e *event.Event) {
 // Alarms yields the keys whose alarm is on.
 func (a *alarm) Alarms(yield func(processing.Alarm) bool) {
 	for k := range a.keys.All() {
-		if k.State.met && !yield(processing.Alarm{Name: a.as.Name, Key: a.keys.Fields(k), Since: k.State.since}) {
+		s := &k.State
+		if s.met && !yield(processing.Alarm{Name: a.as.Name, Key: a.keys.Fields(k), Since: s.time.Own(s.since)}) {
 			return
 		}
 	}

@@ -46,9 +46,9 @@ func newLimit(s *limitSettings, env *processing.Env) (processing.Step, error) {
 func (l *limit) Event(e *event.Event) {
 	move := l.time.Step(e.Time, 0)
 	if l.passed == 0 {
-		l.first = l.time.Now
+		l.first = l.time.Running()
 	}
-	if l.finished || l.For > 0 && l.time.Now-l.first >= int64(l.For) {
+	if l.finished || l.For > 0 && l.time.Running()-l.first >= int64(l.For) {
 		// A leap may be a wild timestamp, which must not end the stream.
 		l.finished = l.finished || move != timeline.Leap
 		l.surplus.N++

@@ -96,23 +96,11 @@ func TestHourlyAverageHoldsOneRecordForEachKey(t *testing.T) {
 	}
 }
 
-// keysInMegabytes fills a tumbling window with 100,000 keys, by one event each and then by two.
-func keysInMegabytes(t flowtest.T, every time.Duration) float64 {
-	p := newPlant(t, 100_000, every, tumbling)
-	before, most := liveHeap(), 0.0
-	for range 2 {
-		p.produce(100_000)
-		most = max(most, liveHeap()-before)
-	}
-	if held := p.Flow.Steps()[0].Held; held.Keys != 100_000 {
-		t.Fatalf("held: %+v", held)
-	}
-	return most / 1e6
-}
-
-func TestManyKeysFitInMemory(t *testing.T) {
-	if size := keysInMegabytes(t, 10*ms); size > 100 {
-		t.Errorf("100,000 keys take %.0f MB", size)
+func TestPackedWindowsAllocateLittle(t *testing.T) {
+	p := newPlant(t, 20_000, ms, tumbling)
+	p.produce(200_000)
+	if allocations := testing.AllocsPerRun(5, func() { p.produce(1000) }); allocations > 100 {
+		t.Errorf("%v allocations for 1,000 events", allocations)
 	}
 }
 
@@ -210,12 +198,6 @@ func BenchmarkTrailingWindows(b *testing.B) {
 				b.ReportMetric(size/1e6, "MB")
 			})
 		}
-	}
-}
-
-func BenchmarkManyKeys(b *testing.B) {
-	for b.Loop() {
-		b.ReportMetric(keysInMegabytes(b, 10*ms), "MB")
 	}
 }
 

@@ -110,6 +110,9 @@ func TestFailingScriptCostsOnlyItsResult(t *testing.T) {
 		"/(?=a)(a+)+b/.test('a'.repeat(60));":                                "no result",
 		"new Array(1e9).fill(0);":                                            "items at once",
 		"new ArrayBuffer(2e9);":                                              "items at once",
+		"var bins = []; bins[4e9] = 1; bins.map(Number);":                    "items at once",
+		"this.sum = {bins: []}; this.sum.bins[4e9] = 1;":                     "items at once",
+		"throw {toString: function () { for (;;) {} }};":                     "ran away",
 		"this.sum = []; this.sum[0] = this.sum;":                             "deeply nested",
 	} {
 		h := mustScript(t, script("if (value == 2) {"+body+"}", "return this.sum;", ""), "rolling: {events: 1, set: {f: f(x), n: count()}}")

@@ -44,7 +44,7 @@ type partialMatches struct {
 
 func newSequence(s *sequenceSettings, env *processing.Env) (processing.Step, error) {
 	q := &sequence{env: env, keys: processing.NewKeyed[partialMatches](env, s.By.By), within: int64(s.Within), unmatched: env.Dropped("completes no sequence")}
-	if q.keys.Linger = linger; s.Within > 0 {
+	if q.keys.Linger = timeline.Linger; s.Within > 0 {
 		q.keys.Grace, q.keys.Linger = s.Within+defaultWait, 0
 	}
 	var mistakes []error

@@ -10,23 +10,19 @@ import (
 	"gateway/processing"
 )
 
-const (
-	// linger is how long a key with nothing to remember is kept, so that a busy one is not made anew all the time.
-	linger = 10 * time.Minute
-	// leeway lets an event that is on its way speak for itself before the clock does.
-	leeway = int64(500 * time.Millisecond)
-)
+// leeway lets an event that is on its way speak for itself before the clock does.
+const leeway = int64(500 * time.Millisecond)
 
 // spell is how long one key's condition has held.
 type spell struct {
 	time timeline.Steady
 	// met says that the condition has held long enough, and justMet that the latest event made it so.
 	met, justMet bool
-	// While pending, the condition holds but not for long enough yet. It began at since, and last is its latest event.
-	pending bool
-	since   int64
-	last    event.Event
-	timer   timeline.Entry[*spellKey]
+	// While pending, the condition holds but not for long enough yet. It began at since, perhaps just now, and last is its latest event.
+	pending, justBegun bool
+	since              int64
+	last               event.Event
+	timer              timeline.Entry[*spellKey]
 	// suspect is an event that would end the wait by a leap in time, until the next bears it out.
 	suspect *event.Event
 }
@@ -46,30 +42,30 @@ type spells struct {
 
 func newSpells(env *processing.Env, by []string, length time.Duration, as event.Slot) spells {
 	keys := processing.NewKeyed[spell](env, by)
-	keys.Linger = linger
+	keys.Linger = timeline.Linger
 	return spells{env, keys, int64(length), as, timeline.NewAgenda(func(a, b *spellKey) bool { return a.ID < b.ID }), env.Made()}
 }
 
 // step moves a key's time to an event's.
 func (p *spells) step(s *spell, e *event.Event) timeline.Move {
-	before := s.time.Now
 	move := s.time.Step(e.Time, 0)
-	if move == timeline.Return && s.since >= before {
-		s.since = s.time.Now
+	if move == timeline.Return && s.justBegun {
+		s.since = s.time.Running()
 	}
+	s.justBegun = false
 	return move
 }
 
 // overdue reports whether the wait ran out before the key's latest event.
-func (p *spells) overdue(s *spell) bool { return s.pending && s.time.Now-s.since > p.length }
+func (p *spells) overdue(s *spell) bool { return s.pending && s.time.Running()-s.since > p.length }
 
 // extend notes an event for which the condition holds, and reports whether that is for long enough now.
 func (p *spells) extend(k *spellKey, e *event.Event) bool {
 	s := &k.State
 	if !s.pending {
-		s.pending, s.since = true, s.time.Now
+		s.pending, s.justBegun, s.since = true, true, s.time.Running()
 	}
-	left := s.since + p.length - s.time.Now
+	left := s.since + p.length - s.time.Running()
 	if left <= 0 {
 		p.settle(k, true)
 		return true
@@ -136,10 +132,11 @@ func (p *spells) Save(w *codec.Writer) {
 	p.keys.Save(w, func(k *spellKey) {
 		s := &k.State
 		s.time.Save(w)
+		w.Int(s.since)
 		w.Bool(s.met)
 		w.Bool(s.justMet)
+		w.Bool(s.justBegun)
 		if w.Bool(s.pending); s.pending || s.justMet {
-			w.Int(s.since)
 			events.Encode(w, &s.last)
 			s.timer.Save(w)
 		}
@@ -155,8 +152,8 @@ func (p *spells) Load(r *codec.Reader) {
 	p.keys.Load(r, func(k *spellKey) {
 		s := &k.State
 		s.time.Load(r)
-		if s.met, s.justMet, s.pending = r.Bool(), r.Bool(), r.Bool(); s.pending || s.justMet {
-			s.since, s.timer.Item = r.Int(), k
+		s.since, s.timer.Item = r.Int(), k
+		if s.met, s.justMet, s.justBegun, s.pending = r.Bool(), r.Bool(), r.Bool(), r.Bool(); s.pending || s.justMet {
 			events.Decode(r, &s.last)
 			p.timers.Load(r, &s.timer)
 		}

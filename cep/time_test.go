@@ -407,3 +407,32 @@ func TestIdleKeysMakeRoomButTheirWindowsStayClosed(t *testing.T) {
 	h.expect("30s key=a n=1", "30s key=c n=1")
 	h.rejected(1, 0)
 }
+
+// A device that boots in 1970 sends one reading before its clock is set.
+func TestNothingHoldsThroughAJumpOfYears(t *testing.T) {
+	for step, want := range map[string][]string{
+		"alarm: {raise: x > 0, for: 10s}":                           {"10s x=1 alarm=true", "12s x=0 alarm=false"},
+		"trend: {when: x > 0, for: 10s}":                            {"0s x=1 trend=false", "3s x=1 trend=false", "10s x=1 trend=true", "12s x=0 trend=false"},
+		"limit: {for: 10s}":                                         {"0s x=1", "3s x=1"},
+		"rolling: {set: {on: duration(x)}}":                         {"0s x=1 on=0", "3s x=1 on=3", "12s x=0 on=12"},
+		"window: {events: 4, select: {on: duration(x)}}":            {"12s on=12"},
+		"window: {while: x, select: {n: count(), on: duration(x)}}": {"3s n=2 on=12"},
+	} {
+		scenario(t, replay, steps(step, `filter: time > "2000-01-01T00:00:00Z"`), func(h *harness) {
+			h.send(-today, "x", 1)
+			h.send(0, "x", 1)
+			h.send(3*second, "x", 1)
+			h.send(12*second, "x", 0)
+			h.End()
+			h.expect(want...)
+		})
+	}
+}
+
+func TestResultsOfWindowsHoldFromTheirEnd(t *testing.T) {
+	scenario(t, replay, steps("window: {size: 10s, select: {n: count()}}", "window: {size: 30s, select: {area: integral(n), mean: time_mean(n)}}"), func(h *harness) {
+		h.sendAll(0, second, 11*second, 21*second, 22*second, 31*second, 41*second)
+		h.End()
+		h.expect("30s area=30 mean=1.5", "1m0s area=30 mean=1.5")
+	})
+}

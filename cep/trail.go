@@ -72,7 +72,7 @@ func (t *trails) enter(e *event.Event) *trail {
 	}
 	move := t.step(s, e)
 	if isNew {
-		s.first = s.time.Now
+		s.first = t.now(s)
 	}
 	if t.size > 0 {
 		if !t.plan.Weighs() { // or its last value holds however long it is quiet
@@ -120,7 +120,15 @@ func (t *trails) slide(s *trail, e *event.Event, move timeline.Move) *trail {
 	return s
 }
 
-func (t *trails) read(s *trail, e *event.Event) *aggregate.Row { return t.plan.Read(e, s.time.Now) }
+// now returns the time of a trail's latest row. Without a size, only Running keeps a value from holding since 1970.
+func (t *trails) now(s *trail) int64 {
+	if t.size == 0 && t.plan.Weighs() {
+		return s.time.Running()
+	}
+	return s.time.Now
+}
+
+func (t *trails) read(s *trail, e *event.Event) *aggregate.Row { return t.plan.Read(e, t.now(s)) }
 
 func (t *trails) add(s *trail, row *aggregate.Row) {
 	if s.added++; s.slider == nil {
@@ -135,7 +143,7 @@ func (t *trails) add(s *trail, row *aggregate.Row) {
 
 // write sets the plan's results in e.
 func (t *trails) write(s *trail, e *event.Event) {
-	switch now := s.time.Now; {
+	switch now := t.now(s); {
 	case s.slider == nil:
 		t.plan.Write(&s.fold, trailing(e, now, s.first), e)
 	case t.size > 0 || s.slider.Len() == 0:

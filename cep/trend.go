@@ -38,7 +38,7 @@ func newTrend(s *trendSettings, env *processing.Env) (processing.Step, error) {
 		return &timedTrend{newSpells(env, s.By.By, s.For, as), when}, err
 	}
 	runs := processing.NewKeyed[int](env, s.By.By)
-	runs.Linger = linger
+	runs.Linger = timeline.Linger
 	return &countedTrend{env, runs, when, s.Events, as}, err
 }
 

@@ -52,7 +52,7 @@ func (w *countWindows) Event(e *event.Event) {
 		w.between.N++
 		return
 	case place == 0:
-		s.first = s.time.Now
+		s.first = w.now(s)
 	}
 	w.results.folded.N++
 	if w.add(s, row); s.added%w.every != 0 || s.added < w.length {

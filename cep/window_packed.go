@@ -67,7 +67,7 @@ func (w *timeWindows) pack(k *timeKey) {
 	default:
 		w.packer.writer.Reset()
 		savePanes(open, &w.packer.writer)
-		if saved := w.packer.writer.Data; len(saved) > cap(s.packed) {
+		if saved := w.packer.writer.Data; len(saved) > cap(s.packed) || len(saved) < cap(s.packed)*2/3 {
 			s.packed = slices.Clone(saved)
 		} else {
 			s.packed = append(s.packed[:0], saved...)
@@ -115,6 +115,7 @@ func (w *timeWindows) SaveKey(k *timeKey, out *codec.Writer, events *event.Encod
 		slid.Save(out)
 		out.Int(slid.next)
 		out.Int(slid.sorted)
+		out.Int(slid.latest)
 		for _, last := range slid.lasts {
 			out.Int(last - slid.next)
 		}
@@ -128,7 +129,7 @@ func (w *timeWindows) LoadKey(k *timeKey, r *codec.Reader, events *event.Decoder
 	if w.loadPanes(s, r); r.Bool() {
 		slid := w.slider(s)
 		slid.Load(r)
-		slid.next, slid.sorted = r.Int(), r.Int()
+		slid.next, slid.sorted, slid.latest = r.Int(), r.Int(), r.Int()
 		for range slid.Len() {
 			slid.lasts = append(slid.lasts, slid.next+r.Int())
 		}

@@ -134,6 +134,9 @@ func (w *sessions) expire(k *sessionKey, now int64) {
 
 func (w *sessions) take(k *sessionKey, e *event.Event) {
 	s := &k.State.Data
+	if e.Time-s.last > max(timeline.LongestHold, w.gap) {
+		w.close(k, s.last)
+	}
 	if !s.open && w.maxAge > 0 && e.Time-s.last > w.maxAge {
 		s.holds, s.batch, s.standing = false, event.Value{}, nil
 	}

@@ -11,11 +11,8 @@ import (
 	"gateway/processing"
 )
 
-// A value is not held through a gap of more than so many windows, or so long a time. That is a clock being set.
-const (
-	maxBridgedWindows = 100_000
-	maxBridgedTime    = int64(366 * day)
-)
+// A value is not held through a gap of more than so many windows. That is a clock being set.
+const maxBridgedWindows = 100_000
 
 // timeWindows is tumbling, hopping and sampling windows, and shifts. Time is cut
 // into panes wherever a window starts or ends, and each event goes into one pane.
@@ -61,9 +58,9 @@ type slid struct {
 	lasts []int64
 	// next is the next window to close, if the slider has panes or carries a value.
 	next int64
-	// queue sorts events for aggregates that weigh by time, and sorted is the time of the last to leave it.
-	queue  timeline.Queue
-	sorted int64
+	// queue sorts events for aggregates that weigh by time, and the last to leave it lies at sorted and holds from latest.
+	queue          timeline.Queue
+	sorted, latest int64
 }
 
 func (s *slid) running() bool { return s != nil && (s.Len() > 0 || s.Carries()) }
@@ -122,7 +119,7 @@ func (w *timeWindows) missed(k *timeKey, e *event.Event, at int64) {
 		return
 	}
 	if slid := w.unpack(k).slid; slid.running() && at >= slid.sorted && slid.Len() == 0 {
-		slid.sorted = at
+		slid.sorted, slid.latest = at, at
 		slid.Carry(w.plan.Read(e, at))
 	}
 }
@@ -146,7 +143,8 @@ func (w *timeWindows) add(s *openWindows, e *event.Event, at int64) {
 	if items > 0 && s.slid != nil {
 		items += s.slid.Items()
 	}
-	w.fold(fold, items, e, w.plan.Read(e, at))
+	// Another window's result lies just inside its end, but holds from the end itself.
+	w.fold(fold, items, e, w.plan.Read(e, max(at, e.Time)))
 }
 
 // next returns the next window that may have a result.
@@ -184,7 +182,7 @@ func (w *timeWindows) Due(k *timeKey) int64 {
 func (w *timeWindows) sortIn(s *openWindows, mark int64) {
 	for s.slid != nil && s.slid.queue.Ready(mark) {
 		queued := s.slid.queue.Pop(&w.pool)
-		s.slid.sorted = queued.At
+		s.slid.sorted, s.slid.latest = queued.At, max(queued.At, queued.Time)
 		w.add(s, queued.Event, queued.At)
 	}
 }
@@ -208,7 +206,7 @@ func (w *timeWindows) Flush(k *timeKey) {
 	w.sortIn(s, timeline.Never)
 	until := int64(timeline.Never)
 	if w.plan.Weighs() && s.slid != nil {
-		until = s.slid.sorted
+		until = s.slid.latest
 	}
 	for len(s.panes) > 0 || s.slid != nil && s.slid.Len() > 0 {
 		window, _ := s.next()
@@ -278,7 +276,7 @@ func (w *timeWindows) resumeAt(k *timeKey, window, mark int64) int64 {
 		return window
 	}
 	target := w.grid.first(mark)
-	if k.State.Skipped(s.due) || target-window > maxBridgedWindows || mark-s.due > maxBridgedTime {
+	if k.State.Skipped(s.due) || target-window > maxBridgedWindows || mark-s.due > timeline.LongestHold {
 		return target
 	}
 	return window

@@ -39,7 +39,7 @@ type Buffer struct {
 
 // Limits is the `limits` setting.
 type Limits struct {
-	Keys int `setting:"keys" default:"250000" min:"1" doc:"The most keys that one step holds. Events with further keys are rejected."`
+	Keys int `setting:"keys" default:"120000" min:"1" doc:"The most keys that one step holds. Events with further keys are rejected."`
 }
 
 // Document is a configuration file, with its components still to be decoded.

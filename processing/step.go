@@ -139,7 +139,7 @@ type Alarm struct {
 	Name event.Name
 	// Key is valid only until the next alarm is yielded.
 	Key []event.Field
-	// Since is the event time at which its condition began to hold, or 0 if a restart has forgotten that.
+	// Since is the event time at which its condition began to hold.
 	Since int64
 }
 

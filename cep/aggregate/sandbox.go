@@ -54,8 +54,11 @@ var confinement = goja.MustCompile("confinement", `(function () {
 	}
 	cap(String.prototype, "repeat", function (self, args) { return self.length * args[0]; });
 	["padStart", "padEnd"].forEach(function (name) { cap(String.prototype, name, function (_, args) { return args[0]; }); });
-	["fill", "concat", "copyWithin", "flat", "includes", "indexOf", "lastIndexOf", "reverse", "sort", "toReversed", "toSorted", "toSpliced", "with"]
-		.forEach(function (name) { cap(Array.prototype, name, total); });
+	// A timestamp used as an index is enough to make an array of billions.
+	Reflect.ownKeys(Array.prototype).forEach(function (name) {
+		if (typeof [][name] === "function" && !/^(constructor|push|pop|at)$/.test(String(name))) cap(Array.prototype, name, total);
+	});
+	Object.defineProperty(Array.prototype, "toJSON", {writable: true, value: function () { check(this.length); return this; }});
 	cap(Array.prototype, "join", function (self, args) { return self.length * (1 + lengthOf(args[0])); });
 	cap(Array, "from", function (_, args) { return lengthOf(args[0]); });
 	cap(Function.prototype, "apply", function (_, args) { return lengthOf(args[1]); });
@@ -146,11 +149,13 @@ func (s *sandbox) guarded(calls func()) (err error) {
 	}
 	_ = s.watch(s.vm) // the run before has taken its verdict
 	defer func() {
-		verdict := s.watch(nil)
-		s.vm.ClearInterrupt()
 		if thrown := recover(); thrown != nil {
-			err = cmp.Or(verdict, explain(thrown))
+			err = explain(thrown)
 		}
+		if verdict := s.watch(nil); err != nil {
+			err = cmp.Or(verdict, err)
+		}
+		s.vm.ClearInterrupt()
 	}()
 	if fresh {
 		for _, program := range []*goja.Program{confinement, s.program} {
@@ -162,12 +167,18 @@ func (s *sandbox) guarded(calls func()) (err error) {
 	return nil
 }
 
-func explain(thrown any) error {
+// explain spells out what was thrown. That may run the script's own toString, so the patrol must still be watching.
+func explain(thrown any) (err error) {
+	defer func() {
+		if recover() != nil {
+			err = errors.New("it threw something that cannot be shown")
+		}
+	}()
 	switch thrown := thrown.(type) {
 	case *goja.StackOverflowError:
 		return fmt.Errorf("%w: its calls nest more than %d deep", errRunaway, maxCallDepth)
 	case error:
-		return thrown
+		return errors.New(thrown.Error())
 	}
 	return fmt.Errorf("%v", thrown)
 }

@@ -75,7 +75,10 @@ func (s *Slider) absorb(f *Fold) {
 // Pop takes the oldest unit out.
 func (s *Slider) Pop() {
 	if s.older == 0 {
-		s.turn(s.Len())
+		// A lone unit, as a tumbling window has, leaves without any tail being needed.
+		if s.older = s.Len(); s.older > 1 {
+			s.turn()
+		}
 		s.newer.clear()
 	}
 	if s.before.vals != nil {
@@ -110,9 +113,9 @@ func (s *Slider) include(into state, i int) {
 	}
 }
 
-// turn makes the oldest n units the older part.
-func (s *Slider) turn(n int) {
-	s.older = n
+// turn summarises a new older part.
+func (s *Slider) turn() {
+	n := s.older
 	s.marks, s.near = s.room(s.marks, n/block+1), s.room(s.near, min(n+1, block))
 	s.plan.stateAt(s.near, 0).clear()
 	s.summariseTails(0)
@@ -198,7 +201,9 @@ func (s *Slider) Load(r *codec.Reader) {
 		r.Fail()
 		return
 	}
-	s.turn(int(older))
+	if s.older = int(older); older > 0 {
+		s.turn()
+	}
 	for i := s.older; i < s.Len(); i++ {
 		s.include(s.newer, i)
 	}

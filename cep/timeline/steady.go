@@ -10,9 +10,27 @@ type Steady struct {
 	Now    int64
 	offset int64
 	// before is Now before a leap, or the time of an event far behind, or the offset before a step back.
-	before  int64
+	before int64
+	// skipped is the sum of the leaps that were longer than LongestHold.
+	skipped int64
 	cadence cadence
 	last    Move
+}
+
+// LongestHold is the longest jump through which a value or a condition holds. Any longer is a clock being set.
+const LongestHold = 366 * day
+
+// Running is Now less the time through which nothing holds.
+func (s *Steady) Running() int64 { return s.Now - s.skipped }
+
+// Own returns a Running time as the key's clock would now have it.
+func (s *Steady) Own(running int64) int64 { return running + s.skipped - s.offset }
+
+func skip(leap int64) int64 {
+	if leap > LongestHold {
+		return leap
+	}
+	return 0
 }
 
 // Move is what an event did to a Steady time.
@@ -42,6 +60,7 @@ func (s *Steady) Step(at, harmless int64) Move {
 	case last == unstarted:
 		s.Now = now
 	case last == Leap && s.Now-now > max(tolerance, Distance(now, s.before)):
+		s.skipped -= skip(s.Now - s.before)
 		s.Now, move = max(s.before, now), Return
 	case last == Behind && s.Now-now > SmallJump && Distance(at, s.before) < s.Now-now:
 		// Two events agree that the clock was set back.
@@ -61,6 +80,7 @@ func (s *Steady) Step(at, harmless int64) Move {
 			s.before, s.last, move = s.Now, Leap, Leap
 		}
 		s.cadence.note(gap)
+		s.skipped += skip(gap)
 		s.Now = now
 	}
 	return move
@@ -68,7 +88,7 @@ func (s *Steady) Step(at, harmless int64) Move {
 
 // Save writes the time.
 func (s *Steady) Save(w *codec.Writer) {
-	for _, n := range [...]int64{s.Now, s.offset, s.before, int64(s.cadence)} {
+	for _, n := range [...]int64{s.Now, s.offset, s.before, s.skipped, int64(s.cadence)} {
 		w.Int(n)
 	}
 	w.Byte(byte(s.last))
@@ -76,7 +96,7 @@ func (s *Steady) Save(w *codec.Writer) {
 
 // Load restores what Save wrote.
 func (s *Steady) Load(r *codec.Reader) {
-	*s = Steady{r.Int(), r.Int(), r.Int(), cadence(r.Int()), Move(r.Byte())}
+	*s = Steady{r.Int(), r.Int(), r.Int(), r.Int(), cadence(r.Int()), Move(r.Byte())}
 }
 
 // Lag returns how far an event's time lies behind.

@@ -113,8 +113,9 @@ type Timeline[T any] struct {
 	forgotten       forgotten
 }
 
-// linger is how long an idle key off the grid is kept, to tell its late events from new ones.
-const linger = 10 * time.Minute
+// Linger is how long a key with nothing to remember is kept: to tell its late events
+// from new ones, and so that a busy one is not made anew all the time.
+const Linger = 10 * time.Minute
 
 // New makes a timeline with no keys.
 func New[T any](env *processing.Env, handler Handler[T], options Options[T]) *Timeline[T] {
@@ -126,7 +127,7 @@ func New[T any](env *processing.Env, handler Handler[T], options Options[T]) *Ti
 	if options.OnGrid {
 		l.keys.Forget = l.forget
 	} else {
-		l.keys.Linger = linger
+		l.keys.Linger = Linger
 	}
 	return l
 }

@@ -49,9 +49,7 @@ func (e *Engine) Alarms(ctx context.Context) (Alarms, error) {
 			for _, field := range alarm.Key {
 				listed.Key[field.Name.String()] = field.Value.AppendJSON(nil)
 			}
-			if alarm.Since != 0 {
-				listed.Since = time.Unix(0, alarm.Since).UTC()
-			}
+			listed.Since = time.Unix(0, alarm.Since).UTC()
 			on.Alarms = append(on.Alarms, listed)
 		}
 	})

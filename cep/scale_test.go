@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"runtime"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -216,6 +217,26 @@ func BenchmarkSteps(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
 				p.produce(1)
+			}
+		})
+	}
+}
+
+func BenchmarkManyKeys(b *testing.B) {
+	const keys = 100_000
+	for _, c := range []struct{ name, step string }{
+		{"tumbling", tumbling},
+		{"hopping", strings.Replace(tumbling, "size: 1h", "size: 1h, every: 10m", 1)},
+		{"session", strings.Replace(tumbling, "size: 1h", "gap: 1h", 1)},
+		{"weighed", "window: {size: 1h, by: machine, select: {mean: time_mean(x)}}"},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			for b.Loop() {
+				p := newPlant(b, keys, 6*ms, c.step)
+				before := liveHeap()
+				p.produce(9 * keys)
+				b.ReportMetric((liveHeap()-before)/keys, "B/key")
+				runtime.KeepAlive(p)
 			}
 		})
 	}

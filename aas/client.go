@@ -118,7 +118,8 @@ var ErrNotFound = errors.New("the server has no")
 // isAbsent reports whether an error means that there is nothing at a URL, so that another may be tried.
 func isAbsent(err error) bool {
 	switch statusOf(err) {
-	case http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusNotImplemented:
+	case http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusNotImplemented,
+		http.StatusRequestURITooLong, http.StatusRequestHeaderFieldsTooLarge:
 		return true
 	}
 	return errors.Is(err, errNotAAS) || errors.Is(err, ErrNotFound)

@@ -32,7 +32,8 @@ func isRefusal(err error) bool {
 	return slices.Contains([]int{http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity}, httpclient.StatusOf(err))
 }
 
-func concernsElement(err error) bool {
+// mayConcernOne is true of the answers that a working server may give for a single twin or element.
+func mayConcernOne(err error) bool {
 	return isRefusal(err) || slices.Contains([]int{http.StatusForbidden, http.StatusInternalServerError}, httpclient.StatusOf(err))
 }
 
@@ -40,7 +41,7 @@ func concernsElement(err error) bool {
 func (j *judge) write(ctx context.Context, w write) error {
 	element := w.submodel.URL + " " + w.path
 	err := w.submodel.Write(ctx, w.path, w.element)
-	if concernsElement(err) {
+	if mayConcernOne(err) {
 		if j.failures[element]++; isRefusal(err) || j.failures[element] >= suspectAfter {
 			err = j.question(ctx, w, err)
 		}
@@ -49,7 +50,7 @@ func (j *judge) write(ctx context.Context, w write) error {
 	j.worked = err == nil || refused && j.worked
 	if err == nil || refused {
 		delete(j.failures, element)
-	} else if concernsElement(err) && j.failures[element] >= suspectAfter {
+	} else if mayConcernOne(err) && j.failures[element] >= suspectAfter {
 		return stuck{err}
 	}
 	return err
@@ -71,7 +72,7 @@ func (j *judge) question(ctx context.Context, w write, failure error) error {
 	case w.submodel.Write(ctx, w.path, *present) != nil:
 		return failure
 	default:
-		if failure = w.submodel.Write(ctx, w.path, w.element); !concernsElement(failure) {
+		if failure = w.submodel.Write(ctx, w.path, w.element); !mayConcernOne(failure) {
 			return failure
 		}
 	}

@@ -41,8 +41,22 @@ func (p *plan) fault(reason string, err error) {
 	p.faults = append(p.faults, connectors.Fault{Reason: reason, Detail: err.Error()})
 }
 
-func (p *plan) block(path string, why error) {
-	p.writes = append(p.writes, write{target: target{path: path}, blocked: why})
+func (p *plan) block(address, name string, why error) {
+	p.writes = append(p.writes, write{target: target{path: address + " " + name}, blocked: why})
+}
+
+// blockEvent blocks value by value, so that only a newer value of the same field supersedes one.
+func (s *sink) blockEvent(p *plan, address string, e *event.Event, why error) {
+	for i := range s.fields {
+		if field := &s.fields[i]; !field.valueIn(e).Missing() {
+			p.block(address, field.path, why)
+		}
+	}
+	if len(s.fields) == 0 {
+		for _, field := range e.Fields {
+			p.block(address, field.Name.String(), why)
+		}
+	}
 }
 
 // plans opens all twins first, since whether one is absent by mistake shows only beside the others.
@@ -63,10 +77,12 @@ func (s *sink) plans(ctx context.Context, outputs []connectors.Output) ([]plan, 
 		case r == nil:
 		case r.absent == nil:
 			s.planEvent(&plans[i], r, addresses[i], &outputs[i].Event)
-		case s.routes.byKey() && s.routes.haveTwins(ctx):
+		case errors.Is(r.absent, aas.ErrNotFound) && s.routes.byKey() && s.routes.haveTwins(ctx):
 			plans[i].fault("unknown twin", r.absent)
+		case errors.Is(r.absent, aas.ErrNotFound) || s.routes.haveTwins(ctx):
+			s.blockEvent(&plans[i], addresses[i], &outputs[i].Event, r.absent)
 		default:
-			plans[i].block(addresses[i], r.absent)
+			return nil, r.absent
 		}
 	}
 	return plans, nil
@@ -101,7 +117,7 @@ func (s *sink) planEvent(p *plan, r *route, address string, e *event.Event) {
 			// Other keys' twins have it, so the name is right.
 			p.fault("unknown element", r.explain(field.path))
 		default:
-			p.block(address+" "+field.path, r.explain(field.path))
+			p.block(address, field.path, r.explain(field.path))
 		}
 	}
 }
@@ -114,7 +130,7 @@ func (s *sink) planByName(p *plan, r *route, address string, e *event.Event) {
 	}
 	i := slices.IndexFunc(e.Fields, func(field event.Field) bool { return !field.Tag })
 	if i >= 0 && (!s.matched || !r.matched && len(r.twin.Unread) > 0) {
-		p.block(address, fmt.Errorf("no element is named like a field, so say in `fields` where each goes: %w", r.explain(e.Fields[i].Name.String())))
+		s.blockEvent(p, address, e, fmt.Errorf("no element is named like a field, so say in `fields` where each goes: %w", r.explain(e.Fields[i].Name.String())))
 	}
 }
 
@@ -149,6 +165,22 @@ func (r *route) explain(path string) error {
 		}
 	}
 	return r.explained[path]
+}
+
+// supersede leaves only each element's last write. It returns how many plans, from the first on, then have none.
+func supersede(plans []plan) (outdated int) {
+	taken := map[target]bool{}
+	outdated = len(plans)
+	for i := len(plans) - 1; i >= 0; i-- {
+		p := &plans[i]
+		before := len(p.writes)
+		p.writes = slices.DeleteFunc(p.writes, func(w write) bool { return taken[w.target] })
+		p.superseded = len(p.writes) < before
+		for _, w := range p.writes {
+			taken[w.target], outdated = true, i
+		}
+	}
+	return outdated
 }
 
 // outcome accounts for the events of the plans.

@@ -26,7 +26,7 @@ var placeholder = regexp.MustCompile(`%7B(.+?)%7D`)
 // route is the twin at one address.
 type route struct {
 	*index
-	// absent says why there is no twin.
+	// absent says why there is no twin, or why it cannot be read.
 	absent  error
 	expires time.Time
 	// byField finds elements by their path or, where that is unique, their idShort, in any letter case.
@@ -70,7 +70,7 @@ func (r *routes) open(ctx context.Context, address string) (*route, error) {
 	x, err := openIndex(ctx, r.client, address)
 	opened := &route{index: x, explained: map[string]error{}, expires: time.Now().Add(routeLife)}
 	switch {
-	case errors.Is(err, aas.ErrNotFound):
+	case errors.Is(err, aas.ErrNotFound), mayConcernOne(err):
 		opened.absent, opened.expires, r.doubted = err, time.Now().Add(absenceLife), true
 	case err != nil:
 		return nil, err

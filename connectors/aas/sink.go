@@ -111,11 +111,18 @@ func (s *sink) Write(ctx context.Context, outputs []connectors.Output) (connecto
 	}
 	s.checkFields(&outputs[len(outputs)-1].Event)
 	done, err := s.writeInOrder(ctx, plans)
-	if !s.history && (err == nil || errors.As(err, &stuck{})) {
-		// While nothing at all can be written, the fault is the server's, and nothing is given up.
-		if more, wrote, newestErr := s.writeNewest(ctx, plans[done:]); wrote || err == nil {
-			done, err = done+more, newestErr
-		}
+	if s.history || err != nil && !errors.As(err, &stuck{}) {
+		return outcome(plans[:done]), err
+	}
+	rest := plans[done:]
+	outdated := supersede(rest)
+	if err == nil && outdated > len(rest)/2 {
+		// The others come again with the events after them, so that a long backlog is passed without a request.
+		return outcome(plans[:done+outdated]), nil
+	}
+	// While nothing at all can be written, the fault is the server's, and nothing is given up.
+	if more, wrote, newestErr := s.writeAll(ctx, rest); wrote || err == nil {
+		done, err = done+more, newestErr
 	}
 	return outcome(plans[:done]), err
 }
@@ -143,26 +150,15 @@ func (s *sink) writeInOrder(ctx context.Context, plans []plan) (done int, err er
 	return done, nil
 }
 
-// writeNewest writes each element's last value. A value that is blocked or stuck keeps
-// its event and the later ones for another try, but does not hold up the other elements.
-func (s *sink) writeNewest(ctx context.Context, plans []plan) (done int, wrote bool, blocked error) {
-	newest := map[target]int{}
-	for i, p := range plans {
-		for _, w := range p.writes {
-			newest[w.target] = i
-		}
-	}
+// writeAll goes on past a value that is blocked or stuck. That keeps its event and the later ones for another try.
+func (s *sink) writeAll(ctx context.Context, plans []plan) (done int, wrote bool, blocked error) {
 	done = len(plans)
 	for i := range plans {
 		for _, w := range plans[i].writes {
-			if newest[w.target] != i {
-				plans[i].superseded = true
-				continue
-			}
 			switch err := s.write(ctx, &plans[i], w); {
 			case err == nil:
 				wrote = true
-			case w.blocked != nil || concernsElement(err):
+			case w.blocked != nil || mayConcernOne(err):
 				done, blocked = min(done, i), cmp.Or(blocked, err)
 			default:
 				return min(done, i), wrote, err

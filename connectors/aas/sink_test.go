@@ -159,3 +159,21 @@ func TestAProxyThatAnswers404CostsNoData(t *testing.T) {
 		}
 	}
 }
+
+func TestOneTwinThatCannotBeOpenedHoldsUpNoOther(t *testing.T) {
+	for status, want := range map[int]string{403: "2 kept, 0 rejected: 2", 500: "2 kept, 0 rejected: 2", 414: "0 kept, 1 rejected: 2"} {
+		p := startPlant(t, func(w http.ResponseWriter, r *http.Request, _ string) bool {
+			return strings.Contains(r.RequestURI, "odd") && answer(w, status, "")
+		})
+		result := settle(t, connect(t, byMachine, p.url), point(1, "machine", "odd", "FailureRisk", 1.0), point(1, "machine", "m2", "FailureRisk", 2.0))
+		expect(t, fmt.Sprint(status), fmt.Sprint(result, ": ", p.Get("urn:m2:condition", "FailureRisk")), want)
+	}
+}
+
+func TestARareValueWaitsForItsTwin(t *testing.T) {
+	for _, settings := range []string{byMachine, byMachine + "fields: {Hot: Condition.Hot, FailureRisk: Condition.FailureRisk}"} {
+		result := settle(t, connect(t, settings, startPlant(t, nil).url), point(1, "machine", "m9", "FailureRisk", 1.0),
+			point(2, "machine", "m9", "Hot", true), point(3, "machine", "m9", "FailureRisk", 3.0))
+		expect(t, settings, result, "2 kept, 0 rejected")
+	}
+}

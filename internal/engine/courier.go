@@ -131,6 +131,10 @@ func (c *courier) write(ctx context.Context) error {
 			rejected: c.withEvidence(outcome.Rejected, outputs), setAside: c.withEvidence(outcome.SetAside, outputs),
 		})
 	}
+	// A sink that skips ahead is shown what comes next, which may make the rest needless too.
+	if err == nil && len(outcome.Dropped) > 0 && outcome.Done < len(outputs) {
+		return c.refill()
+	}
 	return err
 }
 

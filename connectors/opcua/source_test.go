@@ -92,7 +92,8 @@ func TestRequestsAreSplitToTheServersLimit(t *testing.T) {
 	}
 	expect(t, "values and faults", fmt.Sprint(len(messages[0].Event.Fields), messages[0].Faults), "249 [{unknown node unknown at ns=2;s=unknown: BadNodeIDUnknown (…)}]")
 	expect(t, "warnings", board.Warnings(), "…1 of 250 nodes are unknown…")
-	expect(t, "requests", plc.Log(), "…read 5\nread 100\nread 100\nread 50\n…")
+	const keepAlive = "read 1\n"
+	expect(t, "requests", strings.ReplaceAll(plc.Log(), keepAlive, ""), "…read 5\nread 100\nread 100\nread 50\n…")
 
 	session, err := live.(*source).server.connect(t.Context())
 	if err != nil {

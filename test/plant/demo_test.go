@@ -36,7 +36,7 @@ func TestDemo(t *testing.T) {
 	await(`Page +http://127.0.0.1:\d+/login#key=\w+`)
 	await(`(?s) -      0\.0\d [^\n]* 0\.0\d  false\n.* HOT    (0\.9\d|1\.00) [^\n]* (0\.9\d|1\.00)  true\n.*has cooled down`)
 
-	commands := await(` browse (\S+)\n +\S+ browse (\S+)`)
+	commands := await(` browse (\S+)\n.* browse (\S+)`)
 	expect(t, "its PLC", browse(t, commands[1]), `…Hydraulics.Pressure: "nsu=urn:demo:plc;s=Hydraulics.Pressure" …# Double, 1…`)
 	expect(t, "its twin", browse(t, commands[2]), "…Condition.FailureRisk: Condition.FailureRisk  # xs:double, …")
 	status := exec.Command(cmd.Path, "status", "-c", await(`Config +(\S+)`)[1])

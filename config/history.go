@@ -1,7 +1,6 @@
 package config
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -47,16 +46,23 @@ func (h history) versions() (versions []Version, err error) {
 }
 
 func (h history) content(hash string) ([]byte, error) {
-	content, err := os.ReadFile(h.contentPath(hash))
-	if err == nil && Hash(content) != hash {
-		return nil, fmt.Errorf("%s is damaged", h.contentPath(hash))
+	if err := h.check(hash); err != nil {
+		return nil, err
 	}
-	return content, err
+	return os.ReadFile(h.contentPath(hash))
+}
+
+// check makes sure that the history holds a content, undamaged.
+func (h history) check(hash string) error {
+	found, err := HashFile(h.contentPath(hash))
+	if err == nil && found != hash {
+		return fmt.Errorf("%s is damaged", h.contentPath(hash))
+	}
+	return err
 }
 
 func (h history) keep(content []byte) (hash string, err error) {
-	hash = Hash(content)
-	if _, err := h.content(hash); err == nil {
+	if hash = Hash(content); h.check(hash) == nil {
 		return hash, nil
 	}
 	return hash, durable.WriteFile(h.contentPath(hash), content)
@@ -118,92 +124,6 @@ func (h history) prune() {
 			os.Remove(h.contentPath(entry.Name()))
 		}
 	}
-}
-
-// writes are the files that one change replaces. Each is noted on disk first, so that all can be taken back.
-type writes struct {
-	history history
-	// before holds the hash of each file's earlier content, or nothing if it is new.
-	before map[string]string
-}
-
-// replace writes a file, or deletes it unless it stays. It returns the hash of what the file held.
-func (w *writes) replace(path string, content []byte, stays bool) (before string, err error) {
-	if path, err = filepath.Abs(path); err != nil {
-		return "", err
-	}
-	switch old, err := os.ReadFile(path); {
-	case errors.Is(err, fs.ErrNotExist):
-	case err != nil:
-		return "", err
-	case stays && Hash(old) == Hash(content):
-		return Hash(old), nil
-	default:
-		if before, err = w.history.keep(old); err != nil {
-			return "", err
-		}
-	}
-	if w.before == nil {
-		w.before = map[string]string{}
-	}
-	if _, noted := w.before[path]; !noted {
-		w.before[path] = before
-	}
-	if err := durable.WriteJSON(w.history.undoPath(), w.before); err != nil {
-		return "", err
-	}
-	if !stays {
-		return before, durable.Remove(path)
-	}
-	if err := durable.WriteFile(path, content); err != nil {
-		return "", fmt.Errorf("cannot save %s; the gateway's user must be able to write in its folder: %w", path, err)
-	}
-	return before, nil
-}
-
-// takeBack restores the files of a change that did not finish.
-func (h history) takeBack() error {
-	var before map[string]string
-	if err := durable.ReadJSON(h.undoPath(), &before); err != nil || before == nil {
-		return ignoreSyntax(err)
-	}
-	for path, hash := range before {
-		if err := h.restore(path, hash); err != nil {
-			return fmt.Errorf("cannot take back a change to %s: %w", path, err)
-		}
-	}
-	return h.keepWrites()
-}
-
-func (h history) restore(path, hash string) error {
-	if hash == "" {
-		return durable.Remove(path)
-	}
-	if now, err := os.ReadFile(path); err == nil && Hash(now) == hash {
-		return nil
-	}
-	content, err := h.content(hash)
-	if err != nil {
-		return err
-	}
-	return durable.WriteFile(path, content)
-}
-
-// keepWrites ends a change.
-func (h history) keepWrites() error {
-	err := durable.Remove(h.undoPath())
-	if err == nil {
-		h.prune()
-	}
-	return err
-}
-
-// ignoreSyntax keeps a note that the storage has garbled from stopping every start.
-func ignoreSyntax(err error) error {
-	if _, garbled := errors.AsType[*json.SyntaxError](err); garbled {
-		return nil
-	}
-	return err
 }
 
 func isMissing(path string) bool {

@@ -10,6 +10,8 @@ import (
 	_ "time/tzdata" // a box may have no zone files
 	"unicode/utf8"
 
+	"golang.org/x/text/unicode/norm"
+
 	"gateway/internal/spec"
 )
 
@@ -61,12 +63,13 @@ type PipelineSettings struct {
 type Name string
 
 // Names end up in topics, client ids and URLs.
-var nameShape = regexp.MustCompile(`^[\pL\pN_][\pL\pN_. -]*$`)
+var nameShape = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_. -]*$`)
 
 const longestName = 100
 
-// UnmarshalText checks the name.
+// UnmarshalText checks the name. It joins accents to their letters, so that names which look the same make the same topic.
 func (n *Name) UnmarshalText(text []byte) error {
+	text = norm.NFC.Bytes(text)
 	if !nameShape.Match(text) || utf8.RuneCount(text) > longestName {
 		return fmt.Errorf("%q cannot be a name; use up to 100 letters, digits, dots, dashes and underscores", text)
 	}

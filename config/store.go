@@ -7,12 +7,16 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"sync"
 	"time"
+
+	"gateway/internal/durable"
 )
 
 // ErrConflict refuses a change that was made from a file which has changed since.
@@ -50,8 +54,8 @@ type Store struct {
 // Change is a new configuration.
 type Change struct {
 	Text []byte
-	// Files are written with it, by their paths within the configuration's folder.
-	Files map[string][]byte
+	// Files are written with it. Each path within the configuration's folder has that of the file to copy there.
+	Files map[string]string
 	// Remove names files to delete with it.
 	Remove []string
 	// Verify, if set, may refuse the change once it is checked and its files are in place, before it runs.
@@ -66,6 +70,20 @@ type Change struct {
 func Hash(text []byte) string {
 	sum := sha256.Sum256(text)
 	return hex.EncodeToString(sum[:])
+}
+
+// HashFile is Hash for a file's content, which it does not hold in memory.
+func HashFile(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	sum := sha256.New()
+	if _, err := io.Copy(sum, file); err != nil {
+		return "", err
+	}
+	return hex.EncodeToString(sum.Sum(nil)), nil
 }
 
 // OpenStore takes back a change that a crash cut short. Nothing runs until Reload or Change.
@@ -156,7 +174,7 @@ func (s *Store) Change(ctx context.Context, change Change) (Version, error) {
 }
 
 // Rollback is a Change to the text of an earlier version, and to the files that later changes replaced.
-// Base, Origin, Author and Note are taken from change.
+// All else is taken from change.
 func (s *Store) Rollback(ctx context.Context, number int, change Change) (Version, error) {
 	s.changing.Lock()
 	defer s.changing.Unlock()
@@ -167,15 +185,36 @@ func (s *Store) Rollback(ctx context.Context, number int, change Change) (Versio
 	if change.Text, err = s.history.content(versions[0].Hash); err != nil {
 		return Version{}, err
 	}
+	change.Note = cmp.Or(change.Note, fmt.Sprint("Back to version ", number))
+	return s.undo(ctx, versions[1:], change)
+}
+
+// RollbackAll is Rollback to before the first version: an empty configuration, and the files as they were.
+func (s *Store) RollbackAll(ctx context.Context, change Change) (Version, error) {
+	s.changing.Lock()
+	defer s.changing.Unlock()
+	versions, err := s.history.versions()
+	if err != nil {
+		return Version{}, err
+	}
+	return s.undo(ctx, versions, change)
+}
+
+// undo makes a change that also restores the files which the versions replaced, but for those that it removes.
+func (s *Store) undo(ctx context.Context, versions []Version, change Change) (Version, error) {
 	replaced := map[string]string{}
-	for _, later := range slices.Backward(versions[1:]) {
+	for _, later := range slices.Backward(versions) {
 		maps.Copy(replaced, later.Replaced)
 	}
-	change.Files, change.Note = map[string][]byte{}, cmp.Or(change.Note, fmt.Sprint("Back to version ", number))
+	change.Files = map[string]string{}
 	for name, hash := range replaced {
-		if change.Files[name], err = s.history.content(hash); err != nil {
+		if slices.Contains(change.Remove, name) {
+			continue
+		}
+		if err := s.history.check(hash); err != nil {
 			return Version{}, err
 		}
+		change.Files[name] = s.history.contentPath(hash)
 	}
 	return s.change(ctx, change)
 }
@@ -196,8 +235,7 @@ func (s *Store) change(ctx context.Context, change Change) (Version, error) {
 			return Version{}, cmp.Or(err, ErrConflict)
 		}
 	}
-	writes := writes{history: s.history}
-	replaced, err := s.install(ctx, change, &writes)
+	replaced, err := s.install(ctx, change)
 	if err != nil {
 		return Version{}, errors.Join(err, s.history.takeBack())
 	}
@@ -205,26 +243,42 @@ func (s *Store) change(ctx context.Context, change Change) (Version, error) {
 }
 
 // install saves before it applies, since a file can be put back but a step's state cannot.
-func (s *Store) install(ctx context.Context, change Change, writes *writes) (replaced map[string]string, err error) {
-	replaced = map[string]string{}
-	for _, name := range slices.Concat(change.Remove, slices.Collect(maps.Keys(change.Files))) {
-		content, stays := change.Files[name]
-		if !filepath.IsLocal(name) {
-			return nil, fmt.Errorf("%q is outside the configuration's folder", name)
-		}
-		before, err := writes.replace(filepath.Join(filepath.Dir(s.options.Path), name), content, stays)
-		if err != nil {
-			return nil, err
-		}
-		if before != "" && (before != Hash(content) || !stays) {
-			replaced[name] = before
-		}
-	}
-	cfg, err := s.Check(change.Text)
+func (s *Store) install(ctx context.Context, change Change) (replaced map[string]string, err error) {
+	configPath, err := filepath.Abs(s.options.Path)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := writes.replace(s.options.Path, change.Text, true); err != nil {
+	names, paths := slices.Concat(change.Remove, slices.Sorted(maps.Keys(change.Files))), []string{}
+	for _, name := range names {
+		if !filepath.IsLocal(name) {
+			return nil, fmt.Errorf("%q is outside the configuration's folder", name)
+		}
+		paths = append(paths, filepath.Join(filepath.Dir(configPath), name))
+	}
+	before, err := s.history.beginWrites(append(paths, configPath))
+	if err != nil {
+		return nil, err
+	}
+	replaced = map[string]string{}
+	for i, name := range names {
+		path, hash := paths[i], ""
+		if source, stays := change.Files[name]; !stays {
+			err = removeFile(path)
+		} else if hash, err = HashFile(source); err == nil && hash != before[path] {
+			err = putFile(path, source)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if before[path] != "" && before[path] != hash {
+			replaced[name] = before[path]
+		}
+	}
+	cfg, err := s.Check(change.Text)
+	if err == nil && before[configPath] != Hash(change.Text) {
+		err = cannotSave(s.options.Path, durable.WriteFile(configPath, change.Text))
+	}
+	if err != nil {
 		return nil, err
 	}
 	if change.Verify != nil {

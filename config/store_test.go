@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/google/renameio/v2"
 )
 
 type box struct {
@@ -39,8 +41,16 @@ func openBox(t *testing.T, dir string) *box {
 	return b
 }
 
-func named(name, model string) Change {
-	return Change{Text: []byte("name: " + name), Files: map[string][]byte{"models/m": []byte(model)}, Origin: "test"}
+func holding(t *testing.T, content string) string {
+	path := filepath.Join(t.TempDir(), "source")
+	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func named(t *testing.T, name, model string) Change {
+	return Change{Text: []byte("name: " + name), Files: map[string]string{"models/m": holding(t, model)}, Origin: "test"}
 }
 
 func (b *box) mustChange(t *testing.T, change Change) Version {
@@ -63,9 +73,9 @@ func (b *box) expect(t *testing.T, name, model string) {
 
 func TestRollbackRestoresTextAndFiles(t *testing.T) {
 	b := openBox(t, t.TempDir())
-	first := b.mustChange(t, named("a", "1"))
-	b.mustChange(t, named("b", "2"))
-	third := b.mustChange(t, named("c", "3"))
+	first := b.mustChange(t, named(t, "a", "1"))
+	b.mustChange(t, named(t, "b", "2"))
+	third := b.mustChange(t, named(t, "c", "3"))
 	for _, to := range []struct {
 		Version
 		name, model string
@@ -80,19 +90,19 @@ func TestRollbackRestoresTextAndFiles(t *testing.T) {
 func TestRefusedChangeLeavesEverything(t *testing.T) {
 	b := openBox(t, t.TempDir())
 	stale := b.Running().Hash
-	b.mustChange(t, named("a", "1"))
-	outdated, outside := named("b", "2"), named("b", "2")
-	outdated.Base, outside.Files["../x"] = stale, nil
+	b.mustChange(t, named(t, "a", "1"))
+	outdated, outside := named(t, "b", "2"), named(t, "b", "2")
+	outdated.Base, outside.Files["../x"] = stale, holding(t, "")
 	if _, err := b.Change(t.Context(), outdated); !errors.Is(err, ErrConflict) {
 		t.Errorf("an outdated change gives %v", err)
 	}
-	for _, change := range []Change{outside, named("[", "2"), named("no/name", "2")} {
+	for _, change := range []Change{outside, named(t, "[", "2"), named(t, "no/name", "2")} {
 		if _, err := b.Change(t.Context(), change); err == nil {
 			t.Errorf("%s was accepted", change.Text)
 		}
 	}
 	b.apply = func() error { return errors.New("the disk is full") }
-	if _, err := b.Change(t.Context(), named("b", "2")); err == nil {
+	if _, err := b.Change(t.Context(), named(t, "b", "2")); err == nil {
 		t.Error("a change that could not be applied was accepted")
 	}
 	b.expect(t, "a", "1")
@@ -100,11 +110,11 @@ func TestRefusedChangeLeavesEverything(t *testing.T) {
 
 func TestCrashDuringChangeIsTakenBack(t *testing.T) {
 	b := openBox(t, t.TempDir())
-	b.mustChange(t, named("a", "1"))
+	b.mustChange(t, named(t, "a", "1"))
 	b.apply = func() error { panic("power cut") }
 	func() {
 		defer func() { _ = recover() }()
-		b.mustChange(t, named("b", "2"))
+		b.mustChange(t, named(t, "b", "2"))
 	}()
 	b = openBox(t, b.dir)
 	b.expect(t, "a", "1")
@@ -122,5 +132,57 @@ func TestHistoryIsBounded(t *testing.T) {
 	contents, _ := os.ReadDir(b.history.contentPath(""))
 	if len(versions) != KeptVersions || len(contents) != KeptVersions {
 		t.Errorf("%d versions with %d contents", len(versions), len(contents))
+	}
+}
+
+func TestAFileAndAFolderCanSwapPlaces(t *testing.T) {
+	b := openBox(t, t.TempDir())
+	first := b.mustChange(t, named(t, "a", "1"))
+	flat := Change{Text: []byte("name: b"), Files: map[string]string{"models": holding(t, "2")}, Remove: []string{"models/m"}}
+	deep := named(t, "a", "1")
+	deep.Remove = []string{"models"}
+	for _, change := range []Change{flat, deep, flat} {
+		before := b.Running().Hash
+		b.apply = func() error { panic("power cut") }
+		func() {
+			defer func() { _ = recover() }()
+			b.mustChange(t, change)
+		}()
+		if b = openBox(t, b.dir); b.Running().Hash != before {
+			t.Fatal("the change was not taken back")
+		}
+		b.mustChange(t, change)
+	}
+	// A crash may have a rollback done twice.
+	for range 2 {
+		if _, err := b.Rollback(t.Context(), first.Number, Change{Remove: []string{"models"}}); err != nil {
+			t.Fatal(err)
+		}
+		b.expect(t, "a", "1")
+	}
+}
+
+func TestACrashLeavesNoHalfWrittenFile(t *testing.T) {
+	b := openBox(t, t.TempDir())
+	model := filepath.Join(b.dir, "model")
+	if _, err := b.history.beginWrites([]string{model}); err != nil {
+		t.Fatal(err)
+	}
+	half, err := renameio.NewPendingFile(model, renameio.WithTempDir(b.dir))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer half.Close()
+	if openBox(t, b.dir); !isMissing(half.Name()) {
+		t.Errorf("%s is still there", half.Name())
+	}
+}
+
+func TestNamesInAnyScript(t *testing.T) {
+	for written, want := range map[string]Name{"Mu\u0308hle": "M\u00fchle", "प्रेस": "प्रेस", "เครื่อง": "เครื่อง", "\u0308a": "", "a/b": ""} {
+		var name Name
+		if err := name.UnmarshalText([]byte(written)); name != want || (err != nil) != (want == "") {
+			t.Errorf("%q: got %q, %v", written, name, err)
+		}
 	}
 }

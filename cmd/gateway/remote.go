@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
+	"golang.org/x/text/unicode/norm"
 
 	"gateway/connectors/mqtt"
 	"gateway/internal/remote"
@@ -126,9 +127,9 @@ func (f *fleet) broker() (broker mqtt.Broker, err error) {
 
 // with connects for as long as work takes.
 func (f *fleet) with(cmd *cobra.Command, work func(*operator.Operator) error) error {
-	target := remote.Target(f.box)
+	target := remote.Target(norm.NFC.String(f.box))
 	if f.group != "" {
-		target = remote.Group(f.group)
+		target = remote.Group(norm.NFC.String(f.group))
 	}
 	// An empty name, as from an unset variable, must not come to mean the whole fleet.
 	if err := target.Check(); err != nil && (cmd.Flags().Changed("box") || cmd.Flags().Changed("group")) {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/text/unicode/norm"
 
 	"gateway/internal/catalog"
 	"gateway/internal/remote"
@@ -59,6 +60,9 @@ func (s *sender) with(cmd *cobra.Command, work func(*operator.Operator) error) (
 			return err
 		}
 		s.Trusted = append(s.Trusted, key)
+	}
+	for i, name := range s.First {
+		s.First[i] = norm.NFC.String(name)
 	}
 	s.Say = func(format string, args ...any) { printLines(cmd.OutOrStdout(), fmt.Sprintf(format, args...)) }
 	return s.fleet.with(cmd, work)

@@ -1,19 +1,34 @@
-// Package durable writes small files so that a power cut leaves the old content or the new.
+// Package durable writes files so that a power cut leaves the old content or the new.
 package durable
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/google/renameio/v2"
 )
 
 // WriteFile replaces a file, or what a link points to, and keeps its permissions. A new file is its owner's alone.
-func WriteFile(path string, content []byte) error {
+func WriteFile(path string, content []byte) error { return write(path, bytes.NewReader(content)) }
+
+// Copy is WriteFile with the content of another file, which is never held in memory.
+func Copy(path, source string) error {
+	content, err := os.Open(source)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	return write(path, content)
+}
+
+func write(path string, content io.Reader) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
@@ -21,10 +36,30 @@ func WriteFile(path string, content []byte) error {
 	if err := os.MkdirAll(dir, 0o750); err != nil {
 		return err
 	}
-	if err := renameio.WriteFile(path, content, 0o600, renameio.WithTempDir(dir)); err != nil {
+	pending, err := renameio.NewPendingFile(path, renameio.WithPermissions(0o600), renameio.WithExistingPermissions(), renameio.WithTempDir(dir))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = pending.Cleanup() }()
+	if _, err := io.Copy(pending, content); err != nil {
+		return err
+	}
+	if err := pending.CloseAtomicallyReplace(); err != nil {
 		return err
 	}
 	return syncDir(dir)
+}
+
+// Tidy deletes what a crash has left of an unfinished write to a file.
+func Tidy(path string) {
+	dir, name := filepath.Split(path)
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		const leastDigits = 10
+		if random, is := strings.CutPrefix(entry.Name(), "."+name); is && len(random) >= leastDigits && strings.Trim(random, "0123456789") == "" {
+			os.Remove(filepath.Join(dir, entry.Name()))
+		}
+	}
 }
 
 // Remove deletes a file, if it exists.

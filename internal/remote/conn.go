@@ -61,10 +61,11 @@ func (c *Conn) Follow(filters ...string) error {
 			return err
 		}
 	}
-	return c.settle()
+	return c.Ping()
 }
 
-func (c *Conn) settle() error { return c.Settle(func() int { return int(c.retained.Load()) }) }
+// Ping returns once the broker has answered, and has no more retained messages to send.
+func (c *Conn) Ping() error { return c.Settle(func() int { return int(c.retained.Load()) }) }
 
 // Retained returns a message that holds a value as JSON.
 func Retained(topic string, value any) mqtt.Message {
@@ -129,7 +130,7 @@ func (c *Conn) await(target Target, hashes []string) (map[string][]byte, error) 
 		case <-c.Alive().Done():
 			return awaited, context.Cause(c.Alive())
 		case <-time.After(chunkPatience):
-			if err := c.settle(); err != nil {
+			if err := c.Ping(); err != nil {
 				return awaited, err
 			}
 			waiting = len(c.arrived) > 0

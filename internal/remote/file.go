@@ -1,8 +1,12 @@
 package remote
 
 import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
-	"fmt"
+	"hash"
+	"io"
 	"slices"
 	"strings"
 
@@ -66,6 +70,11 @@ var ErrMisdescribed = errors.New("its chunks do not add up to its size and sha25
 // Fetch adds the chunks with these hashes, each verified, to into. It is asked for a few at a time.
 type Fetch func(hashes []string, into Chunks) error
 
+// complete fetches those of a few chunks that c lacks.
+func (c Chunks) complete(hashes []string, fetch Fetch) error {
+	return fetch(slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(hashes))), func(hash string) bool { return c[hash] != nil }), c)
+}
+
 // Names lists the chunks of a file's content, and those of the lists that lead to them. It fetches only the lists.
 func (c Chunks) Names(file File, fetch Fetch) (content, lists []string, err error) {
 	if content = file.Chunks; content == nil && file.Size > 0 {
@@ -73,48 +82,70 @@ func (c Chunks) Names(file File, fetch Fetch) (content, lists []string, err erro
 	}
 	for range file.Depth {
 		lists = append(lists, content...)
-		list, err := c.join(nil, content, max(file.Size, MaxOrderSize), fetch)
-		if err != nil {
-			return nil, lists, err
+		var list strings.Builder
+		for batch := range slices.Chunk(content, chunksAtOnce) {
+			if err := c.complete(batch, fetch); err != nil {
+				return nil, lists, err
+			}
+			for _, hash := range batch {
+				list.Write(c[hash])
+			}
+			if int64(list.Len()) > max(file.Size, MaxOrderSize) {
+				return nil, lists, ErrMisdescribed
+			}
 		}
-		if content = strings.Fields(string(list)); !allHashes(content) {
+		if content = strings.Fields(list.String()); !allHashes(content) {
 			return nil, lists, ErrMisdescribed
 		}
 	}
 	return content, lists, nil
 }
 
-// Content fetches what it lacks of a file. After an error, the chunks that did arrive are kept for the next try.
-func (c Chunks) Content(name string, file File, fetch Fetch) ([]byte, error) {
-	var content []byte
-	hashes, _, err := c.Names(file, fetch)
-	if err == nil {
-		content, err = c.join(make([]byte, 0, file.Size), hashes, file.Size, fetch)
-	}
-	if err == nil && (int64(len(content)) != file.Size || config.Hash(content) != file.SHA256) {
-		err = ErrMisdescribed
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
-	}
-	return content, nil
+// Download is a file on its way. It holds only a few chunks at a time.
+type Download struct {
+	file         File
+	lists, batch Chunks
+	// done counts the chunks that are written, which add up to size and sum.
+	done int
+	size int64
+	sum  hash.Hash
 }
 
-// join appends the chunks to joined. They then share its memory, so that a large file is never held twice.
-func (c Chunks) join(joined []byte, hashes []string, limit int64, fetch Fetch) ([]byte, error) {
-	for batch := range slices.Chunk(hashes, chunksAtOnce) {
-		lacking := slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(batch))), func(hash string) bool { return c[hash] != nil })
-		if err := fetch(lacking, c); err != nil {
-			return nil, err
+// Download starts one.
+func (f File) Download() *Download {
+	return &Download{file: f, lists: Chunks{}, batch: Chunks{}, sum: sha256.New()}
+}
+
+// Continue writes the rest of the content, which is right only if there is no error. After an error of fetch it can be called again.
+func (d *Download) Continue(to io.Writer, fetch Fetch) error {
+	hashes, _, err := d.lists.Names(d.file, fetch)
+	if err != nil {
+		return err
+	}
+	for batch := range slices.Chunk(hashes[d.done:], chunksAtOnce) {
+		if err := d.batch.complete(batch, fetch); err != nil {
+			return err
 		}
 		for _, hash := range batch {
-			start := len(joined)
-			if int64(start+len(c[hash])) > limit {
-				return nil, ErrMisdescribed
+			if d.size += int64(len(d.batch[hash])); d.size > d.file.Size {
+				return ErrMisdescribed
 			}
-			joined = append(joined, c[hash]...)
-			c[hash] = joined[start:]
+			if _, err := io.MultiWriter(to, d.sum).Write(d.batch[hash]); err != nil {
+				return err
+			}
 		}
+		d.done += len(batch)
+		clear(d.batch)
 	}
-	return joined, nil
+	if d.size != d.file.Size || hex.EncodeToString(d.sum.Sum(nil)) != d.file.SHA256 {
+		return ErrMisdescribed
+	}
+	return nil
+}
+
+// Content fetches a whole file into memory.
+func (f File) Content(fetch Fetch) ([]byte, error) {
+	var content bytes.Buffer
+	err := f.Download().Continue(&content, fetch)
+	return content.Bytes(), err
 }

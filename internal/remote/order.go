@@ -13,6 +13,8 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/dustin/go-humanize"
+
 	"gateway/config"
 	"gateway/internal/signature"
 	"gateway/internal/spec"
@@ -107,7 +109,9 @@ func checkFiles(files map[string]File, maxSize int64) error {
 		case !file.wellFormed():
 			return fmt.Errorf("%s needs a size, and its sha256 and chunks as 64 lower-case hex digits", name)
 		case file.Size > left:
-			return fmt.Errorf("it is too large: its files may take %d MB together", maxSize/1e6)
+			return fmt.Errorf("it is too large: its files may take %s together", humanize.Bytes(uint64(maxSize)))
+		case name == ConfigFile && file.Size > config.MaxSize:
+			return fmt.Errorf("it is too large: %s may take %d MB", ConfigFile, config.MaxSize>>20)
 		}
 		left -= file.Size
 	}

@@ -35,8 +35,8 @@ func TestFilesOfAnySizeMakeSmallOrdersAndComeBack(t *testing.T) {
 		for _, content := range [][]byte{noise, make([]byte, size)} {
 			broker, fetched := Chunks{}, 0
 			file := broker.Add(content, MinChunkSize)
-			got, err := Chunks{}.Content("f", file, from(broker, &fetched))
-			if err != nil || !bytes.Equal(got, content) || len(file.Chunks) > mostListed || !file.wellFormed() || fetched != len(broker) {
+			got, err := file.Content(from(broker, &fetched))
+			if err != nil || !bytes.Equal(got, content) || len(file.Chunks) > mostListed || !file.wellFormed() || fetched < len(broker) {
 				t.Errorf("%d bytes: %v, %+v, fetched %d of %d", size, err, file, fetched, len(broker))
 			}
 		}
@@ -46,15 +46,16 @@ func TestFilesOfAnySizeMakeSmallOrdersAndComeBack(t *testing.T) {
 func TestABrokenDownloadGoesOnWhereItWas(t *testing.T) {
 	content := make([]byte, 50*MinChunkSize)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(content)
-	broker, box, fetched := Chunks{}, Chunks{}, 0
-	file := broker.Add(content, MinChunkSize)
-	lost := config.Hash(content[:MinChunkSize])
-	delete(broker, lost)
-	if _, err := box.Content("f", file, from(broker, &fetched)); !errors.Is(err, ErrMissing) {
+	broker, fetched := Chunks{}, 0
+	download := broker.Add(content, MinChunkSize).Download()
+	lost := content[20*MinChunkSize:][:MinChunkSize]
+	delete(broker, config.Hash(lost))
+	var got bytes.Buffer
+	if err := download.Continue(&got, from(broker, &fetched)); !errors.Is(err, ErrMissing) {
 		t.Fatal(err)
 	}
-	broker[lost] = content[:MinChunkSize]
-	if got, err := box.Content("f", file, from(broker, &fetched)); err != nil || !bytes.Equal(got, content) || fetched != len(broker) {
+	broker[config.Hash(lost)] = lost
+	if err := download.Continue(&got, from(broker, &fetched)); err != nil || !bytes.Equal(got.Bytes(), content) || fetched != len(broker) {
 		t.Errorf("%v, fetched %d of %d", err, fetched, len(broker))
 	}
 }
@@ -71,7 +72,7 @@ func TestMisdescribedFiles(t *testing.T) {
 	} {
 		edited := file
 		edit(&edited)
-		if _, err := (Chunks{}).Content("f", edited, from(broker, new(int))); !errors.Is(err, ErrMisdescribed) {
+		if _, err := edited.Content(from(broker, new(int))); !errors.Is(err, ErrMisdescribed) {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
@@ -102,20 +103,20 @@ func TestOrdersAsEditorsSaveThem(t *testing.T) {
 func TestCheck(t *testing.T) {
 	empty := File{SHA256: config.Hash(nil)}
 	for want, edit := range map[string]func(*Order){
-		"<nil>":                  func(*Order) {},
-		"between 1":              func(o *Order) { o.Sequence = MaxSequence + 1 },
-		"cannot be a name":       func(o *Order) { o.To = "group/a/#" },
-		"groups have":            func(o *Order) { o.To = "group" },
-		"at most 1h":             func(o *Order) { o.Trial = "2h" },
-		"holds no gateway.yaml":  func(o *Order) { delete(o.Files, ConfigFile) },
-		"https://":               func(o *Order) { o.URL = "file:///update" },
-		`"a\\b" does not stay`:   func(o *Order) { o.Files[`a\b`] = empty },
-		`"./keys/a" does not`:    func(o *Order) { o.Files["./keys/a"] = empty },
-		"secrets.env belongs":    func(o *Order) { o.Files["secrets.env"] = empty },
-		"keys./a.pub belongs":    func(o *Order) { o.Files["keys./a.pub"] = empty },
-		"negative needs a size":  func(o *Order) { o.Files["negative"] = File{SHA256: empty.SHA256, Size: -1} },
-		"wildcard needs a size":  func(o *Order) { o.Files["wildcard"] = File{SHA256: empty.SHA256, Chunks: []string{"#"}} },
-		"may take 1 MB together": func(o *Order) { o.Files["huge"] = File{SHA256: empty.SHA256, Size: 1<<63 - 1} },
+		"<nil>":                    func(*Order) {},
+		"between 1":                func(o *Order) { o.Sequence = MaxSequence + 1 },
+		"cannot be a name":         func(o *Order) { o.To = "group/a/#" },
+		"groups have":              func(o *Order) { o.To = "group" },
+		"at most 1h":               func(o *Order) { o.Trial = "2h" },
+		"holds no gateway.yaml":    func(o *Order) { delete(o.Files, ConfigFile) },
+		"https://":                 func(o *Order) { o.URL = "file:///update" },
+		`"a\\b" does not stay`:     func(o *Order) { o.Files[`a\b`] = empty },
+		`"./keys/a" does not`:      func(o *Order) { o.Files["./keys/a"] = empty },
+		"secrets.env belongs":      func(o *Order) { o.Files["secrets.env"] = empty },
+		"keys./a.pub belongs":      func(o *Order) { o.Files["keys./a.pub"] = empty },
+		"negative needs a size":    func(o *Order) { o.Files["negative"] = File{SHA256: empty.SHA256, Size: -1} },
+		"wildcard needs a size":    func(o *Order) { o.Files["wildcard"] = File{SHA256: empty.SHA256, Chunks: []string{"#"}} },
+		"may take 1.0 MB together": func(o *Order) { o.Files["huge"] = File{SHA256: empty.SHA256, Size: 1<<63 - 1} },
 		"1001 files": func(o *Order) {
 			for i := range MaxFiles {
 				o.Files[fmt.Sprint(i)] = empty

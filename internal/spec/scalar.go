@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"bytes"
 	"cmp"
 	"encoding"
 	"errors"
@@ -82,8 +83,13 @@ func ReadFile(path string) (File, error) {
 		return File{}, err
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, MaxFileSize))
-	return File{Path: path, Data: data}, err
+	// Room for all of it from the start, or a large model would be held twice.
+	var data bytes.Buffer
+	if info != nil {
+		data.Grow(int(info.Size()) + bytes.MinRead)
+	}
+	_, err = data.ReadFrom(io.LimitReader(file, MaxFileSize))
+	return File{Path: path, Data: data.Bytes()}, err
 }
 
 func parseText(node *Node, s setting) (string, error) {

@@ -53,8 +53,10 @@ func TestOneBundleServesAGroup(t *testing.T) {
 		}
 	}
 
-	bundle["gateway.yaml"] = strings.Replace(bundle["gateway.yaml"], "${PASSWORD}", "written-out", 1)
-	contains(t, f.fails(f.push(bundle)...), "gateway.yaml:12:", "a secret would travel")
+	for _, password := range []string{"written-out", "${PASSWORD:-written-out}"} {
+		careless := files{"gateway.yaml": strings.Replace(bundle["gateway.yaml"], "${PASSWORD}", password, 1)}
+		contains(t, f.fails(f.push(careless)...), "gateway.yaml:12:", "a secret would travel")
+	}
 }
 
 func TestStatusAndLastWill(t *testing.T) {
@@ -159,6 +161,37 @@ func TestLargeFilesTravelOnceAndInChunks(t *testing.T) {
 	expect(t, "the script is there", c.has("scripts/step.js"), false)
 	contains(t, f.succeeds(f.push(bundle)...), "c: incomplete", "c: applied", "a: applied: the box already ran these files")
 	c.runs(bundle)
+}
+
+func TestALargeFileIsNeverHeldInMemory(t *testing.T) {
+	t.Parallel()
+	const size = 60e6
+	f := atDesk(t, servers.StartMosquitto(t))
+	a := f.newBox("a")
+	a.WriteFile("model.bin", strings.Repeat("old", size/3))
+	a.Start()
+	a.Await(func(engine.Status) error { return nil })
+	before := a.Usage().PeakRSS
+	model := make([]byte, size)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(model)
+	f.succeeds(f.push(files{"gateway.yaml": anyPort, "model.bin": string(model)}, "--all")...)
+	expect(t, "the file has arrived", a.file("model.bin") == string(model), true)
+	after := a.Usage().PeakRSS
+	if t.Logf("peak memory: %d MB before, %d MB after", before/1e6, after/1e6); after-before > size/2 {
+		t.Error("that is too much")
+	}
+}
+
+func TestRollbackSkipsAFirstStageThatNobodyConfirmed(t *testing.T) {
+	f := newFleet(t)
+	a, first := f.startBox("a"), f.relay("1")
+	f.succeeds(f.push(first)...)
+	a.Signal(syscall.SIGSTOP)
+	contains(t, f.fails(f.push(f.relay("2"), "--canary", "1", "--timeout", "100ms")...), "no answer")
+	a.Signal(syscall.SIGCONT)
+	f.succeeds(f.push(f.relay("3"))...)
+	f.succeeds("rollback", "--group", "presses", "--trial", "0s")
+	a.runs(first)
 }
 
 func TestABrokerThatDoesNotNameItsLimit(t *testing.T) {

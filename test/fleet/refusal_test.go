@@ -1,6 +1,8 @@
 package fleet
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -34,6 +36,9 @@ func TestRefusals(t *testing.T) {
 	sequence := a.runs(good).Sequence
 	outside := t.TempDir()
 	check(t, os.Symlink(outside, filepath.Join(filepath.Dir(a.ConfigPath), "link")))
+	key := filepath.Join(filepath.Dir(a.ConfigPath), "keys", "spare.pub")
+	check(t, os.Symlink(a.WriteFile("spare.txt", a.file("keys/ada.pub")), key))
+	a.awaitStatus("trusting two keys", func(s remote.Status) bool { return s.Online && len(s.Keys) == 2 })
 	stranger, err := signature.Generate(filepath.Join(f.desk, "stranger"), "")
 	check(t, err)
 
@@ -65,7 +70,7 @@ func TestRefusals(t *testing.T) {
 	for name, want := range map[string]string{
 		"../escaped": "inside", "x/../../escaped": "inside", filepath.Join(outside, "escaped"): "inside", "link/escaped": "link",
 		"keys/stranger.pub": "belongs to the box", "KEYS/ada.pub": "belongs to the box", "remote.yaml": "belongs to the box",
-		"secrets/token": "belongs to the box", "data/remote/state.json": "data folder",
+		"secrets/token": "belongs to the box", "spare.txt": "belongs to the box", "data/remote/state.json": "data folder",
 	} {
 		refusesEdited(want, func(o *remote.Order) { o.Files[name] = o.Files["gateway.yaml"] })
 	}
@@ -100,6 +105,41 @@ func TestRemoteControlNeedsAKey(t *testing.T) {
 	})
 	check(t, os.Remove(key))
 	a.awaitStatus("offline", func(s remote.Status) bool { return !s.Online })
+}
+
+func TestAKeyThatIsWithdrawnDuringATrialOrdersNothingMore(t *testing.T) {
+	f := newFleet(t)
+	bob, err := signature.Generate(filepath.Join(f.desk, "bob"), "")
+	check(t, err)
+	a := f.newBox("a")
+	key := a.WriteFile("keys/bob.pub", read(t, f.desk, "bob.pub"))
+	a.boot()
+	good := f.relay("1")
+	good["copy.yaml"] = anyPort + "# unwanted\n" // so that the next order needs no download
+	push := f.start(f.push(good, "--trial", "5s")...)
+	sequence := a.awaitOutcome(remote.OnTrial).Sequence
+	check(t, os.Remove(key))
+	f.broker.PublishRetained("gateway/a/desired", f.signed(bob, sequence+1, asItIs))
+	f.exits(0, push)
+	servers.Eventually(t, func() error {
+		if results := fmt.Sprint(a.results()); !strings.Contains(results, "not trusted") {
+			return errors.New(results)
+		}
+		return nil
+	})
+	expect(t, "the sequence", a.runs(good).Sequence, sequence)
+}
+
+func TestABundleReplacesNoSinksOutput(t *testing.T) {
+	f := newFleet(t)
+	a, bundle := f.startBox("a"), f.relay("1")
+	bundle["gateway.yaml"] = strings.Replace(bundle["gateway.yaml"], "to: out", "to: [out, log]", 1) + "  log: {type: file, path: events.jsonl}\n"
+	f.succeeds(f.push(bundle)...)
+	a.emits(`{"n":1}`, `"mark":1`)
+	for _, bundle := range []files{bundle, f.relay("2")} {
+		bundle["events.jsonl"] = "{}\n"
+		contains(t, f.fails(f.push(bundle)...), "a: failed: events.jsonl is the file that sink log writes")
+	}
 }
 
 func TestABoxThatWasOffTakesOnlyTheNewestOrder(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"gateway/internal/engine"
 	"gateway/internal/remote"
@@ -88,6 +89,52 @@ func TestLosingTheBrokerIsRolledBack(t *testing.T) {
 	expect(t, "the configuration", a.file("gateway.yaml"), anyPort)
 	f.broker.Start()
 	contains(t, f.exits(1, push), "a: rolled back: the broker cannot be reached")
+}
+
+func TestAHiccupOfTheNetworkFailsNoTrial(t *testing.T) {
+	f := newFleet(t)
+	network := servers.StartProxy(t, f.broker.Addr)
+	via := func(bundle files) files {
+		return files{"gateway.yaml": strings.ReplaceAll(bundle["gateway.yaml"], f.broker.Addr, network.Addr)}
+	}
+	a := f.newBox("a")
+	a.WriteFile("remote.yaml", strings.ReplaceAll(a.file("remote.yaml"), f.broker.Addr, network.Addr))
+	a.WriteFile("gateway.yaml", via(f.relay("1"))["gateway.yaml"])
+	a.boot()
+	a.emits(`{"n":1}`, `"mark":1`)
+	push := f.start(f.push(via(f.relay("2")), "--trial", "10s")...)
+	a.awaitOutcome(remote.OnTrial)
+	network.Hang(servers.ToServer | servers.ToClient)
+	network.Cut()
+	time.Sleep(12 * time.Second)
+	network.Heal()
+	network.Cut()
+	contains(t, f.exits(0, push), "a: applied")
+	a.emits(`{"n":1}`, `"mark":2`)
+}
+
+func TestABrokerThatKeepsDroppingTheBoxIsLeft(t *testing.T) {
+	f := newFleet(t)
+	a, other := f.startBox("a"), servers.StartProxy(t, servers.StartMosquitto(t).Addr)
+	f.succeeds(f.push(files{"gateway.yaml": anyPort, "broker.yaml": "url: tcp://" + other.Addr})...)
+	connections := strings.Count(a.Log(), "remote: connected")
+	a.awaitStatus("back", func(s remote.Status) bool {
+		if now := strings.Count(a.Log(), "remote: connected"); !s.Online && (now > connections || now == 2) {
+			other.Cut()
+			connections = now
+		}
+		return s.Online && strings.Contains(fmt.Sprint(s.Warnings), "no connection to it lasts")
+	})
+}
+
+func TestABoxThatHasNeverRunGetsItsFilesBack(t *testing.T) {
+	f := newFleet(t)
+	a := f.newBox("a", "password: ${file:login}", "username: a")
+	a.WriteFile("gateway.yaml", anyPort+"sources: {line: {type: mqqt}}")
+	a.WriteFile("login", "its-own")
+	a.boot()
+	contains(t, f.fails(f.push(files{"gateway.yaml": anyPort, "login": "another", "broker.yaml": "url: tcp://" + servers.FreeAddr(t)})...), "a: rolled back")
+	expect(t, "its login", a.file("login"), "its-own")
 }
 
 func TestMovingToAnotherBroker(t *testing.T) {

@@ -120,9 +120,12 @@ func (a *Agent) carryOut(ctx context.Context) {
 		a.followUpdate(ctx)
 		if o := a.due(remote.Desired); o != nil {
 			a.install(ctx, o)
-		} else if o := a.due(remote.Update); o != nil {
+		} else if o := a.due(remote.Update); o != nil && a.stillDue(o) {
 			a.update(ctx, o)
 		} else {
+			if !a.awaitsBundle() {
+				a.dropIncoming()
+			}
 			pause(ctx, lookEvery, a.work)
 		}
 	}

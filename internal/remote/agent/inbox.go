@@ -23,7 +23,7 @@ type order struct {
 	fault error
 
 	// These are for an order whose chunks did not all arrive. The Agent's mutex guards notBefore.
-	chunks    remote.Chunks
+	downloads map[string]*remote.Download
 	patience  time.Duration
 	notBefore time.Time
 }
@@ -61,13 +61,13 @@ func (a *Agent) judge(s *setup) {
 	a.mu.Unlock()
 	orders := make([]*order, len(messages))
 	for i, m := range messages {
-		orders[i] = &order{message: m, chunks: remote.Chunks{}}
+		orders[i] = &order{message: m}
 		orders[i].fault = s.open(orders[i])
 	}
 	slices.SortStableFunc(orders, func(x, y *order) int { return cmp.Compare(y.Sequence, x.Sequence) })
 	for _, o := range orders {
 		if o.fault == nil {
-			o.fault = a.admit(o)
+			o.fault = a.admit(s, o)
 		}
 		if o.fault != nil && !errors.Is(o.fault, errNotAddressed) {
 			a.report(a.stamp(o.result, remote.Refused, o.fault.Error(), a.recall().Bundle))
@@ -111,9 +111,12 @@ func (s *setup) open(o *order) error {
 }
 
 // admit makes an order the next of its kind, if it is newer than any before.
-func (a *Agent) admit(o *order) error {
+func (a *Agent) admit(judgedBy *setup, o *order) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	if judgedBy != a.setup {
+		return nil // the next connection brings it again
+	}
 	kind := o.Kind()
 	newest, answer := a.memory.newest(kind)
 	if waiting := a.pending[kind]; waiting != nil {
@@ -163,11 +166,20 @@ func (a *Agent) due(kind string) *order {
 	return o
 }
 
-// stillDue reports whether nothing has replaced or withdrawn an order.
+// stillDue reports whether nothing has replaced or withdrawn an order, or changed the settings and keys by which it was judged.
 func (a *Agent) stillDue(o *order) bool {
+	a.changing.Lock()
+	a.reread()
+	a.changing.Unlock()
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return a.pending[o.Kind()] == o
+}
+
+func (a *Agent) awaitsBundle() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.pending[remote.Desired] != nil
 }
 
 // postpone tries an order again later, or as soon as it is published again.

@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
-	"os"
 	"path"
 	"path/filepath"
 	"runtime/debug"
@@ -16,7 +16,6 @@ import (
 	"gateway/config"
 	"gateway/internal/remote"
 	"gateway/internal/ruletest"
-	"gateway/internal/signature"
 )
 
 // testPatience is how long a bundle's rule tests may take together.
@@ -25,65 +24,35 @@ const testPatience = 5 * time.Minute
 // install takes a bundle as far as the start of its trial.
 func (a *Agent) install(ctx context.Context, o *order) {
 	tried := func(m *memory) { m.Sequence = o.Sequence }
-	for name := range o.Files {
-		if err := a.folder.checkPlace(name); err != nil {
-			a.conclude(o.result, remote.Refused, err.Error(), tried)
-			return
-		}
-	}
-	change, err := a.gather(o)
-	switch {
-	case ctx.Err() != nil || !a.stillDue(o):
-	case errors.Is(err, remote.ErrMisdescribed):
+	if err := a.folder.checkPlaces(o.Files); err != nil {
 		a.conclude(o.result, remote.Refused, err.Error(), tried)
-	case errors.Is(err, remote.ErrMissing):
-		a.postpone(o)
-		if last := a.recall().Change; last == nil || last.ID != o.result.ID || last.Outcome != remote.Incomplete {
-			a.conclude(o.result, remote.Incomplete, err.Error(), nil)
-		}
-	case err != nil:
-		a.postpone(o)
-	default:
-		o.chunks = remote.Chunks{}
-		// A small box needs the memory back that a large model has passed through.
-		debug.FreeOSMemory()
-		a.try(ctx, o, change)
-		debug.FreeOSMemory()
+		return
 	}
-}
-
-// gather returns the change that makes the folder what the bundle says. It fetches no file that the box has, under whatever name.
-func (a *Agent) gather(o *order) (change config.Change, err error) {
 	_, s := a.current()
 	if s == nil {
-		return change, errors.New("no connection")
+		return
 	}
-	change.Files = map[string][]byte{}
-	owned := map[string]string{}
-	for name, hash := range a.recall().Bundle.Files {
-		if _, stays := o.Files[name]; a.folder.hash(name) == hash {
-			if owned[hash] = name; !stays {
-				change.Remove = append(change.Remove, name)
-			}
+	change, err := a.gather(o, s.ChunksOf(o.To))
+	_, ofDisk := errors.AsType[*fs.PathError](err)
+	switch {
+	case ctx.Err() != nil || !a.stillDue(o): // a key may have been withdrawn during a trial or a long download
+	case err == nil:
+		a.try(ctx, o, change)
+		a.dropIncoming()
+		// A small box needs the memory back that a large model has passed through.
+		debug.FreeOSMemory()
+	case errors.Is(err, remote.ErrMisdescribed):
+		a.conclude(o.result, remote.Refused, err.Error(), tried)
+	case ofDisk:
+		a.dropIncoming()
+		a.conclude(o.result, remote.Failed, "the box cannot store "+err.Error(), tried)
+	default:
+		a.postpone(o)
+		last := a.recall().Change
+		if told := last != nil && last.ID == o.result.ID && last.Outcome == remote.Incomplete; !told && s.Alive().Err() == nil {
+			a.conclude(o.result, remote.Incomplete, err.Error(), nil)
 		}
 	}
-	for name, file := range o.Files {
-		if a.folder.hash(name) == file.SHA256 {
-			if owned[file.SHA256] = name; name != remote.ConfigFile {
-				continue
-			}
-		}
-		content, err := os.ReadFile(a.folder.path(owned[file.SHA256]))
-		if err != nil || config.Hash(content) != file.SHA256 {
-			if content, err = o.chunks.Content(name, file, s.ChunksOf(o.To)); err != nil {
-				return change, err
-			}
-		}
-		change.Files[name] = content
-	}
-	change.Text, err = config.DecodeText(change.Files[remote.ConfigFile])
-	delete(change.Files, remote.ConfigFile)
-	return change, err
 }
 
 // try notes the trial on disk before it changes anything, so that no crash leaves a bundle running unwatched.
@@ -93,7 +62,7 @@ func (a *Agent) try(ctx context.Context, o *order, change config.Change) {
 	before := a.recall()
 	t := trial{Result: o.result, Bundle: bundle{Sequence: o.Sequence, From: o.To, Files: map[string]string{}}, Earlier: before.Sequence}
 	for name, file := range o.Files {
-		if t.Bundle.Files[name] = file.SHA256; name != remote.ConfigFile && !exists(a.folder.path(name)) {
+		if t.Bundle.Files[name] = file.SHA256; name != remote.ConfigFile && a.folder.hash(name) == "" {
 			t.Added = append(t.Added, name)
 		}
 	}
@@ -146,11 +115,18 @@ func (a *Agent) change(ctx context.Context, o *order, change config.Change) erro
 	if o.Note != "" {
 		change.Note += ": " + shorten(o.Note, longestNote)
 	}
+	// This comes before any file is replaced, since a sink would go on writing to the one that is gone.
+	for _, text := range [][]byte{a.Store.Latest(), change.Text} {
+		if cfg, err := a.Store.Parse(text); err == nil {
+			if err := a.folder.checkOutput(cfg, o.Files); err != nil {
+				return err
+			}
+		}
+	}
 	change.Verify = func(cfg *config.Config) error {
 		redact = cfg.Redact
 		_, _, moveErr := loadMove(a.folder.dir)
-		sinksErr := a.folder.checkSinks(cfg, a.stateDir(), filepath.Join(a.folder.dir, signature.KeysDir), filepath.Join(a.folder.dir, config.BoxFile))
-		if err := errors.Join(moveErr, sinksErr); err != nil {
+		if err := errors.Join(moveErr, a.folder.checkSinks(cfg, a.stateDir())); err != nil {
 			return err
 		}
 		return a.runTests(ctx, o.Files)

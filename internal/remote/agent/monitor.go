@@ -94,6 +94,10 @@ func newBaseline(status engine.Status, rejects []ledger.Reject, now time.Time) b
 // monitor compares the gateway during a trial with how it was before.
 type monitor struct {
 	baseline
+	// restarted says that the box may be back from a power cut, and its neighbours not yet.
+	restarted bool
+	// connected holds the parts that have been connected during the trial.
+	connected map[string]bool
 	// first holds the tallies at the start of the trial.
 	first map[string]tally
 	// remarks is the trouble of parts that are new or were down anyway, which fails no trial.
@@ -129,8 +133,14 @@ type condition struct{ part, code string }
 // conditions describes all that is wrong now.
 func (m *monitor) conditions(status engine.Status) map[condition]string {
 	found := map[condition]string{}
+	all := tallies(status)
+	if m.first == nil {
+		m.first, m.connected = all, map[string]bool{}
+	}
 	for part, c := range connections(status) {
-		if !c.Connected {
+		if c.Connected {
+			m.connected[part] = true
+		} else {
 			found[condition{part, down}] = "it does not connect"
 		}
 	}
@@ -138,10 +148,6 @@ func (m *monitor) conditions(status engine.Status) map[condition]string {
 		if warning.Part != part && !slices.Contains(blameless, warning.Code) {
 			found[condition{warning.Part, warning.Code}] = warning.Text
 		}
-	}
-	all := tallies(status)
-	if m.first == nil {
-		m.first = all
 	}
 	for part, now := range all {
 		first := m.first[part]
@@ -158,15 +164,21 @@ func (m *monitor) conditions(status engine.Status) map[condition]string {
 // judge returns what has gone wrong with the parts that worked before.
 func (m *monitor) judge(status engine.Status) error {
 	troubles, remarks := map[string]bool{}, map[string]bool{}
+	onlyOutages := true
 	for c, text := range m.conditions(status) {
 		if had, worked := m.baseline[owner(c.part)]; !worked {
 			remarks[c.part+": "+text] = true
 		} else if !slices.Contains(had, c.code) {
 			troubles[c.part+" was healthy, and now: "+text] = true
+			onlyOutages = onlyOutages && c.code == down && (m.connected[c.part] || m.restarted)
 		}
 	}
 	if m.remarks = strings.Join(slices.Sorted(maps.Keys(remarks)), "; "); len(troubles) == 0 {
 		return nil
 	}
-	return errors.New(strings.Join(slices.Sorted(maps.Keys(troubles)), "; "))
+	trouble := errors.New(strings.Join(slices.Sorted(maps.Keys(troubles)), "; "))
+	if onlyOutages {
+		return outage{trouble}
+	}
+	return trouble
 }

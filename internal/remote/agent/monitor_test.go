@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -57,6 +58,20 @@ func TestWhatFailsATrial(t *testing.T) {
 		c.change(status)
 		if err := m.judge(*status); first != nil || (err != nil) != (c.blamed != "") || !strings.HasPrefix(fmt.Sprint(err), c.blamed) {
 			t.Errorf("%s: got %v and then %v, want to blame %q", name, first, err, c.blamed)
+		}
+	}
+}
+
+func TestOnlyAConnectionThatHasWorkedCanHaveAnOutage(t *testing.T) {
+	sink := func(connected bool) engine.Status {
+		return engine.Status{Sinks: []engine.Connection{{Name: "out", Connected: connected}}}
+	}
+	for _, c := range []struct{ connected, restarted bool }{{false, false}, {true, false}, {false, true}} {
+		m := monitor{baseline: newBaseline(sink(true), nil, time.Now()), restarted: c.restarted}
+		_ = m.judge(sink(c.connected))
+		err := m.judge(sink(false))
+		if _, isOutage := errors.AsType[outage](err); err == nil || isOutage != (c.connected || c.restarted) {
+			t.Errorf("%+v: got %#v", c, err)
 		}
 	}
 }

@@ -18,6 +18,8 @@ const (
 	repeatEvery = 30 * time.Second
 	// returnAfter is how soon a box that has fallen back on its own broker tries the bundle's again.
 	returnAfter = 10 * time.Minute
+	// mostBrief is how many connections in a row may break within repeatEvery before the bundle's broker counts as lost.
+	mostBrief = 3
 	// farewell is how long a stopping gateway tries to say so.
 	farewell = 2 * time.Second
 )
@@ -38,6 +40,7 @@ func (s *session) isFallback() bool { return !reflect.DeepEqual(s.broker, s.setu
 func (a *Agent) keepConnected(ctx context.Context) {
 	// The spread keeps a fleet from returning to a restarted broker all at once.
 	pauses := &backoff.ExponentialBackOff{InitialInterval: 200 * time.Millisecond, MaxInterval: 3 * time.Second, Multiplier: 1.5, RandomizationFactor: 0.5}
+	broken := 0
 	for ctx.Err() == nil {
 		s := a.review()
 		if s == nil {
@@ -46,11 +49,15 @@ func (a *Agent) keepConnected(ctx context.Context) {
 			continue
 		}
 		began := time.Now()
-		if err := a.connect(ctx, s); err != nil && ctx.Err() == nil {
+		err := a.connect(ctx, s, broken == mostBrief)
+		if err == nil || time.Since(began) > repeatEvery {
+			pauses.Reset()
+			broken = 0
+		} else {
+			broken = (broken + 1) % (mostBrief + 1)
+		}
+		if err != nil && ctx.Err() == nil {
 			a.warn("down", fmt.Errorf("the broker cannot be reached, trying again: %w", err))
-			if time.Since(began) > repeatEvery {
-				pauses.Reset()
-			}
 			pause(ctx, pauses.NextBackOff(), nil)
 		}
 	}
@@ -67,6 +74,12 @@ func (a *Agent) review() *setup {
 	if a.recall().Trial != nil {
 		return s
 	}
+	return a.reread()
+}
+
+// reread is review for the holder of a.changing. New settings drop the orders that wait.
+func (a *Agent) reread() *setup {
+	s, _ := a.current()
 	var known []mqtt.Broker
 	var drift []string
 	if s != nil {
@@ -87,8 +100,8 @@ func (a *Agent) review() *setup {
 	return s
 }
 
-// connect serves the first broker that lets the box in. It returns nil when it has left on purpose.
-func (a *Agent) connect(ctx context.Context, s *setup) (failures error) {
+// connect serves the first broker that lets the box in, or with ownOnly its own. It returns nil when it has left on purpose.
+func (a *Agent) connect(ctx context.Context, s *setup, ownOnly bool) (failures error) {
 	// The connection outlasts ctx by the time that it takes to say goodbye.
 	lasting, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
@@ -99,7 +112,11 @@ func (a *Agent) connect(ctx context.Context, s *setup) (failures error) {
 		time.AfterFunc(farewell, cancel)
 	})()
 	will := remote.Retained(s.box().Topic(remote.StatusTopic), a.presence(s, false))
-	for _, broker := range s.brokers {
+	brokers := s.brokers
+	if ownOnly && len(brokers) > 1 {
+		brokers, failures = brokers[1:], errors.New("no connection to it lasts")
+	}
+	for _, broker := range brokers {
 		conn, err := remote.Dial(lasting, broker, mqtt.LinkOptions{ClientID: string(s.Name) + "-remote", Will: &will, Receive: a.receive})
 		if err == nil {
 			defer conn.Close()
@@ -165,26 +182,4 @@ func (a *Agent) tell(s *session, online bool) error {
 		messages = append(messages, remote.Retained(box.Topic(remote.ResultTopic), result))
 	}
 	return s.Publish(messages...)
-}
-
-// reach makes sure that the box could take a further order, with the files as they are now.
-func (a *Agent) reach(ctx context.Context, progress remote.Result) error {
-	fresh, err := loadSetup(a.folder.dir)
-	if fresh == nil {
-		return errors.Join(errors.New("remote control would be off"), err)
-	}
-	greeting := remote.Retained(fresh.box().Topic(remote.ResultTopic), progress)
-	greeting.Retained = false
-	if _, s := a.current(); s != nil && reflect.DeepEqual(s.broker, fresh.brokers[0]) {
-		return s.Publish(greeting)
-	}
-	probe, err := mqtt.Dial(ctx, fresh.brokers[0], mqtt.LinkOptions{ClientID: string(fresh.Name) + "-trial", Receive: func(mqtt.Message) {}})
-	if err == nil {
-		defer probe.Close()
-		err = errors.Join(probe.Subscribe(fresh.box().Topic(remote.Desired)), probe.Publish(greeting))
-	}
-	if err != nil {
-		return errors.New(fresh.redact(err.Error()))
-	}
-	return nil
 }

@@ -20,7 +20,7 @@ type Settings struct {
 	config.Box
 	Groups []config.Name `setting:"groups" doc:"The groups whose bundles this box takes."`
 	mqtt.Broker
-	MaxBundle spec.Size `setting:"max_bundle" default:"64MB" doc:"The most that a bundle's files may take together. They are held in memory while they arrive."`
+	MaxBundle spec.Size `setting:"max_bundle" default:"64MB" doc:"The most that a bundle's files may take together."`
 }
 
 // setup is all that the box's own files say.

@@ -15,7 +15,26 @@ const (
 	watchEvery = 250 * time.Millisecond
 	// Trouble must last half the trial, but within these bounds, since a changed part needs time to connect.
 	leastGrace, mostGrace = 5 * time.Second, 30 * time.Second
+	// An outage must last twice the trial, but within these bounds.
+	leastPatience, mostPatience = 30 * time.Second, 2 * time.Minute
 )
+
+// outage is the loss of a connection that has worked under the bundle, which is more often the doing of the network or the other end.
+type outage struct{ error }
+
+// spell measures how long something has been so without a break.
+type spell struct{ since time.Time }
+
+func (s *spell) length(isSo bool) time.Duration {
+	if !isSo {
+		s.since = time.Time{}
+		return 0
+	}
+	if s.since.IsZero() {
+		s.since = time.Now()
+	}
+	return time.Since(s.since)
+}
 
 // trial is a bundle that is being watched, and the way back from it.
 type trial struct {
@@ -68,16 +87,19 @@ func (a *Agent) end(t trial, outcome remote.Outcome, reason string) {
 // watch ends a trial, unless ctx ends first.
 func (a *Agent) watch(ctx context.Context, t trial) {
 	grace := min(max(t.Length/2, leastGrace), mostGrace)
-	began, troubled := time.Now(), time.Time{}
-	monitor := monitor{baseline: t.Before}
+	patience := min(max(2*t.Length, leastPatience), mostPatience)
+	began, line := time.Now(), line{Agent: a}
+	monitor := monitor{baseline: t.Before, restarted: t.Restarted}
+	var troubled, blamed spell
 	for ; ctx.Err() == nil; pause(ctx, watchEvery, nil) {
-		trouble := a.trouble(ctx, &monitor, t.Length > 0)
+		// Without the broker, the parts' trouble may be that of the same network.
+		trouble := cmp.Or(line.trouble(), a.trouble(ctx, &monitor, t.Length > 0))
 		over := time.Since(began) >= t.Length
 		if trouble == nil && over {
-			if err := a.reach(ctx, a.stamp(t.Result, remote.OnTrial, "", a.recall().Bundle)); err != nil {
-				trouble = fmt.Errorf("the broker cannot be reached: %w", err)
-			}
+			trouble = line.reach(ctx, t.Result)
 		}
+		_, isOutage := errors.AsType[outage](trouble)
+		guilty := blamed.length(trouble != nil && !isOutage && line.answers()) > grace
 		switch {
 		case ctx.Err() != nil:
 		case a.runsOtherThan(t.Bundle):
@@ -86,11 +108,7 @@ func (a *Agent) watch(ctx context.Context, t trial) {
 		case trouble == nil && over:
 			a.finish(func() { a.end(t, remote.Applied, monitor.remarks) })
 			return
-		case trouble == nil:
-			troubled = time.Time{}
-		case troubled.IsZero():
-			troubled = time.Now()
-		case time.Since(troubled) > grace:
+		case troubled.length(trouble != nil) > patience || guilty:
 			a.finish(func() { a.rollBack(ctx, t, trouble.Error()) })
 			return
 		}
@@ -110,11 +128,6 @@ func (a *Agent) trouble(ctx context.Context, m *monitor, ofParts bool) error {
 	if err != nil {
 		return fmt.Errorf("it does not run: %w", err)
 	}
-	if _, s := a.current(); s == nil {
-		a.mu.Lock()
-		defer a.mu.Unlock()
-		return errors.New(cmp.Or(a.warnings["down"], "the broker cannot be reached"))
-	}
 	if !ofParts {
 		return nil
 	}
@@ -133,7 +146,7 @@ func (a *Agent) rollBack(ctx context.Context, t trial, verdict string) {
 	for try := 1; ctx.Err() == nil; try++ {
 		var err error
 		if t.Back == 0 {
-			_, err = a.Store.Change(ctx, change)
+			_, err = a.Store.RollbackAll(ctx, change)
 		} else {
 			_, err = a.Store.Rollback(ctx, t.Back, change)
 		}

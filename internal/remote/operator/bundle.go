@@ -25,6 +25,7 @@ var (
 	secretKey      = regexp.MustCompile(`\Auntrusted comment: .*secret key|-----BEGIN [A-Z ]*PRIVATE KEY-----`)
 	fileReference  = regexp.MustCompile(`\$\{file:([^{}\n]*)\}`)
 	secretSetting  = regexp.MustCompile(`(?i)(password|token|secret|authorization|api.?key)$`)
+	withDefault    = regexp.MustCompile(`\$\{[^{}]*:-[^{}]+\}`)
 	urlPassword    = regexp.MustCompile(`^\w+://[^/:@]*:([^/]+)@`)
 )
 
@@ -140,7 +141,7 @@ func writtenSecrets(node *spec.Node) (mistakes []spec.Mistake) {
 	} else if node.Key != nil && secretSetting.MatchString(node.Key.Text) {
 		secret = node.Written
 	}
-	if secret != "" && !strings.Contains(secret, "${") {
+	if secret != "" && !strings.Contains(secret, "${") || withDefault.MatchString(secret) {
 		mistakes = append(mistakes, node.Mistakef("a secret would travel with the bundle; write ${NAME} here, and give each box the value under `secrets` in its %s", config.BoxFile))
 	}
 	for _, child := range node.Children {

@@ -12,7 +12,6 @@ import (
 	"github.com/rogpeppe/go-internal/diff"
 
 	"gateway/config"
-	"gateway/internal/remote"
 )
 
 // largestText is the largest file that is compared line by line.
@@ -73,9 +72,12 @@ func (o *Operator) diffFile(base Entry, bundle Bundle, name string) (string, err
 	case file.SHA256 == config.Hash(content):
 		return "", nil
 	case file.Size <= largestText && isText(content):
-		old, err := remote.Chunks{}.Content(name, file, o.conn.ChunksOf(base.To))
-		if err != nil || isText(old) {
-			return string(diff.Diff(fmt.Sprint(base.Sequence, "/", name), old, name, content)), err
+		old, err := file.Content(o.conn.ChunksOf(base.To))
+		if err != nil {
+			return "", fmt.Errorf("%s: %w", name, err)
+		}
+		if isText(old) {
+			return string(diff.Diff(fmt.Sprint(base.Sequence, "/", name), old, name, content)), nil
 		}
 	}
 	return fmt.Sprintf("changed %s (%s, was %s)\n", name, size, humanize.Bytes(uint64(file.Size))), nil

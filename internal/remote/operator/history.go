@@ -84,7 +84,8 @@ func (o *Operator) Earlier(sequence int64, trusted signature.Keys) (Entry, error
 		return Entry{}, err
 	}
 	i := slices.IndexFunc(history, func(e Entry) bool {
-		return e.Sequence == sequence || sequence == 0 && !e.Failed && !e.sameFiles(history[0])
+		// A first stage stays in the history only if it has failed or was never seen to pass.
+		return e.Sequence == sequence || sequence == 0 && !e.Failed && e.Only == nil && !e.sameFiles(history[0])
 	})
 	if i < 0 && sequence != 0 {
 		return Entry{}, fmt.Errorf("the broker holds no bundle %d for %s; `gateway remote history` lists those that it does", sequence, o.target)
@@ -102,11 +103,11 @@ func (o *Operator) Earlier(sequence int64, trusted signature.Keys) (Entry, error
 
 // Download fetches a bundle's files.
 func (o *Operator) Download(entry Entry) (Bundle, error) {
-	bundle, chunks := Bundle{}, remote.Chunks{}
+	bundle := Bundle{}
 	for name, file := range entry.Files {
 		var err error
-		if bundle[name], err = chunks.Content(name, file, o.conn.ChunksOf(entry.To)); err != nil {
-			return nil, fmt.Errorf("bundle %d: %w", entry.Sequence, err)
+		if bundle[name], err = file.Content(o.conn.ChunksOf(entry.To)); err != nil {
+			return nil, fmt.Errorf("bundle %d: %s: %w", entry.Sequence, name, err)
 		}
 	}
 	return bundle, nil

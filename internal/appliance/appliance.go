@@ -87,6 +87,8 @@ type Report struct {
 	// Problem says why nothing is collected, and Mistakes what else is wrong in the box's files.
 	Problem  string   `json:"problem"`
 	Mistakes []string `json:"mistakes"`
+	// PageProblem says why the page is not at Listen, unless the network is to blame.
+	PageProblem string `json:"page_problem"`
 }
 
 // Request asks for the State. At most one of its fields is set.

@@ -22,7 +22,7 @@ import (
 	"gateway/internal/web"
 )
 
-// retryEvery is how often a file that cannot run is read again, while nothing runs.
+// retryEvery is how often a file that cannot run is read again while nothing runs, and a missing address is tried again.
 const retryEvery = 2 * time.Second
 
 // Options say what to run.
@@ -104,13 +104,18 @@ func check(cfg *config.Config) error {
 
 func (d *daemon) serve() error {
 	for {
-		var retry <-chan time.Time
+		var retry, listen <-chan time.Time
 		var ended <-chan struct{}
 		_, broken := d.Engine()
 		if broken != nil {
 			retry, ended = time.After(retryEvery), d.ctx.Done()
 		}
+		if d.page.early {
+			listen = time.After(retryEvery)
+		}
 		select {
+		case <-listen:
+			d.page.retry()
 		case <-d.Reload:
 			d.reload()
 		case <-retry:

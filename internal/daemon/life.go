@@ -53,7 +53,7 @@ func (d *daemon) whileAlive(ctx context.Context, every time.Duration, beat func(
 func (d *daemon) report() *appliance.Report {
 	report := &appliance.Report{SetupCode: d.page.server.Access.SetupCode()}
 	if page := d.page.shown.Load(); page != nil {
-		report.Listen, report.Certificate = string(page.listen), page.Fingerprint
+		report.Listen, report.Certificate, report.PageProblem = string(page.listen), page.Fingerprint, page.problem
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()

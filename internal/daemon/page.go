@@ -1,9 +1,11 @@
 package daemon
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
 	"sync/atomic"
+	"syscall"
 
 	"gateway/config"
 	"gateway/internal/appliance"
@@ -18,12 +20,17 @@ type page struct {
 	server   *web.Server
 	wanted   config.Web
 	listener *web.Listener
+	open     func(config.Web) (*web.Listener, error)
+	// early says that the network has not given the box the wanted address yet.
+	early bool
 	// shown is the listener as other goroutines may see it.
 	shown atomic.Pointer[shown]
 }
 
 type shown struct {
 	listen config.Address
+	// problem says why the page is not at listen, unless the network is to blame.
+	problem string
 	*web.Listener
 }
 
@@ -37,9 +44,10 @@ func newPage(d *daemon, logs *web.Logs) *page {
 			d.Log.Warn("the set-up code will change at the next start", "cause", err)
 		}
 	}
-	return &page{daemon: d, server: web.NewServer(web.Options{
+	server := web.NewServer(web.Options{
 		Engine: d.Engine, Store: d.store, Catalog: catalog.All, Access: keeper, Log: d.Log, Logs: logs, DataDir: d.DataDir,
-	})}
+	})
+	return &page{daemon: d, server: server, open: server.Listen}
 }
 
 // listen serves the page. Collecting data matters more, so a failure is only a warning.
@@ -51,15 +59,37 @@ func (p *page) listen(settings config.Web) {
 	p.close()
 	p.wanted = settings
 	d.health().Clear("cannot listen")
-	listener, err := p.server.Listen(settings)
-	if err != nil {
+	listener, err := p.open(settings)
+	problem := ""
+	if p.early = errors.Is(err, syscall.EADDRNOTAVAIL); err != nil {
+		if !p.early {
+			problem = err.Error()
+		}
 		d.health().Warn("cannot listen", "%v; change web.listen. Meanwhile `gateway status --data %s` works", err, d.DataDir)
 		if listener, err = p.server.Listen(config.Web{Listen: "127.0.0.1:0"}); err != nil {
 			return
 		}
 	}
+	p.show(listener, problem)
+}
+
+// retry moves the page to its address, if the box has that by now.
+func (p *page) retry() {
+	if !p.early {
+		return
+	}
+	if listener, err := p.open(p.wanted); err == nil {
+		p.close()
+		p.early = false
+		p.daemon.health().Clear("cannot listen")
+		p.show(listener, "")
+	}
+}
+
+func (p *page) show(listener *web.Listener, problem string) {
+	d := p.daemon
 	p.listener = listener
-	p.shown.Store(&shown{settings.Listen, listener})
+	p.shown.Store(&shown{p.wanted.Listen, problem, listener})
 	if err := advertise(d.DataDir, web.Client{Address: listener.Address, Token: p.server.Access.LocalToken()}); err != nil {
 		d.Log.Warn("`gateway status` will not find this gateway", "cause", err)
 	}

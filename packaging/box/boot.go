@@ -64,10 +64,12 @@ func prepare(s storage) error {
 		if mounted, failure = true, mountAll(s); failure != nil {
 			return nil
 		}
-		return errors.Join(err, destination.Take(card))
+		return errors.Join(err, guardConfiguration(s), destination.Take(card))
 	})
 	if !mounted {
-		failure = mountAll(s)
+		if failure = mountAll(s); failure == nil {
+			mistakes = errors.Join(mistakes, guardConfiguration(s))
+		}
 	}
 	if failure == nil {
 		failure = bind(storedConfigDir, configDir)
@@ -97,6 +99,21 @@ func mountAll(s storage) error {
 		err = errors.Join(err, unix.Mount("tmpfs", dir, "tmpfs", noPrograms, "size=10%"))
 	}
 	return err
+}
+
+// guardConfiguration sees to it that a fallback finds a configuration that it can run.
+func guardConfiguration(s storage) error {
+	all, err := s.slots()
+	state, stateErr := all.State()
+	switch err = errors.Join(err, stateErr); {
+	case err != nil:
+		return err
+	case state.OnTrial:
+		return destination.Remember()
+	case all.Last().Slot != all.Booted:
+		return destination.GoBack()
+	}
+	return destination.Forget()
 }
 
 func bind(from, to string) error { return unix.Mount(from, to, "", unix.MS_BIND, "") }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"log"
@@ -108,7 +109,8 @@ func (s *server) answer(conn net.Conn) {
 func (s *server) baseline() slots.Baseline {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return slots.Baseline{Ports: managedPorts(), Idle: s.report != nil && s.report.Problem != ""}
+	report := cmp.Or(s.report, &appliance.Report{})
+	return slots.Baseline{Ports: managedPorts(), Idle: report.Problem != "", NoPage: report.PageProblem != ""}
 }
 
 func (s *server) hear(request appliance.Request) error {

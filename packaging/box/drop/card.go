@@ -10,8 +10,10 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -41,29 +43,46 @@ type Card struct {
 	dir string
 	// files maps the name that each file goes by to its path.
 	files map[string]string
+	// unsure says that the card may hold more than files.
+	unsure bool
 }
 
 // Open lists a card's files.
 func Open(dir string) (*Card, error) {
 	c := &Card{dir: dir, files: map[string]string{}}
 	var errs error
+	var doubled []string
 	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
 		switch meant := meantName(name); {
 		case err != nil || name == ".":
 			return err
-		case strings.HasPrefix(name, takenPrefix):
+		case strings.HasPrefix(name, takenPrefix) || !entry.IsDir() && isCopyOfSecret(name):
 			errs = errors.Join(errs, wipe(filepath.Join(dir, name)))
 		case isLitter(entry.Name()) && entry.IsDir():
 			return fs.SkipDir
 		case isLitter(entry.Name()) || entry.IsDir():
 		case c.files[meant] != "":
-			errs = errors.Join(errs, fmt.Errorf("%s is ignored, because %s is there too; keep only one", name, filepath.Base(c.files[meant])))
+			doubled = append(doubled, meant)
+			errs = errors.Join(errs, fmt.Errorf("%s and %s mean the same, so neither is used and both stay on the card; keep only one", filepath.Base(c.files[meant]), name))
 		default:
 			c.files[meant] = filepath.Join(dir, name)
 		}
 		return nil
 	})
+	// If one of the two were moved, the other would replace it at the next start.
+	for _, name := range doubled {
+		delete(c.files, name)
+	}
+	c.unsure = len(doubled) > 0 || err != nil
 	return c, errors.Join(errs, err)
+}
+
+// editorsCopy matches the backups and swap files that editors leave beside a file.
+var editorsCopy = regexp.MustCompile(`^(.*/)?(?:([^/]+)~|\.([^/]+)\.(?:sw[op]|kate-swp)|#([^/]+)#)$`)
+
+func isCopyOfSecret(name string) bool {
+	original := meantName(editorsCopy.ReplaceAllString(name, "$1$2$3$4"))
+	return editorsCopy.MatchString(name) && (original == passwordFile || original == secretsFile || isIdentity(original))
 }
 
 // isLitter knows what Windows, macOS, editors and fsck leave on a card.
@@ -112,6 +131,9 @@ func (c *Card) text(name string) (string, error) {
 	}
 	return strings.ReplaceAll(string(text), "\r\n", "\n"), err
 }
+
+// garbled reports whether text has met bytes that are not UTF-8.
+func garbled(text string) bool { return strings.ContainsRune(text, utf8.RuneError) }
 
 // Remove overwrites files and deletes them. Each is renamed first, so that
 // a power cut cannot leave zeros under a name that would be taken in again.

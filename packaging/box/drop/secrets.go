@@ -24,6 +24,8 @@ func (s Secrets) add(text string) (err error) {
 		case match == nil:
 			// The line itself may be a secret.
 			err = errors.Join(err, fmt.Errorf("%s:%d: this line is not NAME=value, and was left out; drop the file again", secretsFile, i+1))
+		case garbled(line):
+			err = errors.Join(err, fmt.Errorf("%s:%d: this line is not UTF-8, and was left out; save the file as UTF-8, and drop it again", secretsFile, i+1))
 		default:
 			s[match[1]] = unquoted(match[2])
 		}

@@ -58,6 +58,9 @@ func (b Box) Take(card *Card) error {
 
 func (b Box) takeSettings(card *Card) error {
 	if !card.Has(SettingsFile) {
+		if card.unsure {
+			return nil
+		}
 		return durable.Remove(b.settingsPath())
 	}
 	text, err := card.text(SettingsFile)
@@ -99,6 +102,8 @@ func (b Box) takePassword(card *Card) error {
 	}
 	if password := strings.TrimSpace(text); strings.Contains(password, "\n") {
 		err = errors.New("it has several lines, and should hold only the password")
+	} else if garbled(password) {
+		err = errors.New("it is not saved as UTF-8")
 	} else {
 		err = b.SetPassword(password)
 	}
@@ -166,6 +171,9 @@ func (b Box) takeConfiguration(card *Card) (mistakes error) {
 	}
 	secrets, _ := b.Secrets() // Check names those that are missing
 	err := replace(b.ConfigDir, func(draft string) error {
+		if card.unsure {
+			return errors.New("they may belong with one that could not be taken")
+		}
 		if err := card.copy(names, draft, b.Owner); err != nil {
 			return err
 		}

@@ -144,7 +144,51 @@ func TestFilesWithoutAConfigurationStay(t *testing.T) {
 	r := newRig(t)
 	r.says(r.boot(files{"site/gateway.yaml": "right"}), "no gateway.yaml beside them, in the card's top folder")
 	r.holds(r.card, "site/gateway.yaml")
-	r.says(r.boot(files{"gateway.yaml": "right", "gateway.yml": "wrong"}), "gateway.yml is ignored, because gateway.yaml is there too")
+}
+
+func TestOfTwoFilesThatMeanTheSameNeitherIsEverUsed(t *testing.T) {
+	r := newRig(t)
+	r.boot(files{"gateway.yaml": "first", "table.csv": "first", "box.yaml": "trial: 2m"})
+	r.says(r.boot(files{"gateway.yaml": "second", "gateway.yml": "third", "table.csv": "second", "box.yml": "trial: 3m"}),
+		"gateway.yaml and gateway.yml mean the same", "stay on the card: table.csv")
+	r.boot(nil)
+	r.says(fmt.Sprint(r.read(r.ConfigDir), r.Settings().Trial), "gateway.yaml:first table.csv:first", "2m0s")
+	r.holds(r.card, "box.yaml", "box.yml", "gateway.yaml", "gateway.yml", "table.csv")
+}
+
+func TestAnEditorsCopiesOfSecretsAreWiped(t *testing.T) {
+	r := newRig(t)
+	r.says(r.boot(files{"secrets.env~": "A=1", ".password.txt.swp": "swordfish", "#remote.yaml#": "", "secrets/token~": "t", "box.yaml~": ""}), "<nil>")
+	r.holds(r.card, "box.yaml~")
+	r.holds(r.ConfigDir)
+}
+
+func TestSecretsInAnOldEncodingAreNotGuessedAt(t *testing.T) {
+	r := newRig(t)
+	r.says(r.boot(files{"password.txt": "p\xe4ssword 1", "secrets.env": "# f\xfcr uns\nA=\xe4\nB=b"}), "password.txt: it is not saved as UTF-8", "secrets.env:2: this line is not UTF-8")
+	secrets, _ := r.Secrets()
+	r.says(fmt.Sprintf("%q %q", r.password, secrets.Environ()), `"" ["B=b"]`)
+}
+
+func TestAFallbackFindsAConfigurationThatItCanRun(t *testing.T) {
+	for changed, want := range map[string]string{
+		"wrong": "map[gateway.yaml:first gateway.yaml.refused:wrong models/a:first models/a.refused:second results.csv:1 table.csv:same]",
+		"fine":  "map[gateway.yaml:fine models/a:second results.csv:1 table.csv:same]",
+	} {
+		r := newRig(t)
+		r.boot(files{"gateway.yaml": "first", "models/a": "first", "table.csv": "same"})
+		newer := *r
+		newer.Check = func(string, Secrets) error { return nil }
+		r.must(newer.Remember())
+		newer.says(newer.boot(files{"gateway.yaml": changed, "models/a": "second", "results.csv": "1"}), "<nil>")
+		if err := r.GoBack(); (err != nil) != (changed == "wrong") {
+			t.Errorf("%s: %v", changed, err)
+		}
+		r.says(fmt.Sprint(r.read(r.ConfigDir)), want)
+		if _, err := os.Stat(r.rememberedDir()); err == nil {
+			t.Errorf("%s: the copy is still there", changed)
+		}
+	}
 }
 
 func TestNewKeysReplaceTheOld(t *testing.T) {

@@ -40,6 +40,8 @@ type Baseline struct {
 	Ports  int `json:"ports"`
 	// Idle says that the configuration could not run.
 	Idle bool `json:"idle"`
+	// NoPage says that the page could not listen.
+	NoPage bool `json:"no_page"`
 }
 
 // Record is the last update.

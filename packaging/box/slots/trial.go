@@ -33,6 +33,9 @@ func (t *Trial) Hear(now time.Duration, report appliance.Report) {
 	if report.Problem != "" && !t.Before.Idle {
 		t.Fail("it cannot run the configuration: " + report.Problem)
 	}
+	if report.PageProblem != "" && !t.Before.NoPage {
+		t.Fail("its page cannot be reached: " + report.PageProblem)
+	}
 	if !t.healthy || now-t.last > longestSilence {
 		t.healthy, t.since = true, now
 	}

@@ -44,3 +44,13 @@ func TestTrial(t *testing.T) {
 		}
 	}
 }
+
+func TestAVersionThatLosesThePageIsNotKept(t *testing.T) {
+	for _, hadNone := range []bool{false, true} {
+		trial := Trial{Before: Baseline{NoPage: hadNone}}
+		trial.Hear(0, appliance.Report{PageProblem: "web.pem is unreadable"})
+		if keep, failure := trial.Verdict(0, 0); keep != hadNone || strings.Contains(failure, "web.pem") == hadNone {
+			t.Errorf("with NoPage %v: %v, %q", hadNone, keep, failure)
+		}
+	}
+}

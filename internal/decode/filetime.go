@@ -97,7 +97,10 @@ func (r *Reader) findTime() {
 		switch {
 		case first.Time != event.NoTime:
 		case chosen.Time == "":
-			d.settings.Time, d.settings.Date = r.obviousTime(first)
+			if d.settings.Time, d.settings.Date = r.obviousTime(first); chosen.standIn && d.settings.Time != "" {
+				d.health.Warn(warnNoTime, "the file goes by its %q, but live messages will get their time of arrival; "+
+					"if they carry a time, name its field with `time`", d.settings.Time)
+			}
 		case chosen.standIn && spelling(first, chosen.Time) == "":
 			r.useOtherTime(first)
 		}

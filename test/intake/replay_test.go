@@ -71,15 +71,17 @@ func TestReplayCommand(t *testing.T) {
 	write(t, dir, "line.jsonl", `{"time":1767225600,"a":-1,"s":"=1+1"}`+"\n"+`{"time":1767225601,"b":"x,\"y\""}`)
 	write(t, dir, "days.csv", "time,v\n01/02/2026,1\n")
 	write(t, dir, "hmi.csv", "VarName;When;VarValue\nTemp;13.01.2026 08:00:00;1.234\n")
+	write(t, dir, "live.yaml", `sources: {line: {type: mqtt, url: "tcp://broker", topics: [line]}}`)
 	for flags, want := range map[string]string{
-		"--format csv":                `time,a,s,b` + "\n" + `2026-01-01T00:00:00Z,-1,'=1+1,` + "\n" + `2026-01-01T00:00:01Z,,,"x,""y"""` + "\nsource line: 2 read, 2 out\n",
-		"--columns a -c windows.yaml": "time,a\n2026-01-01T00:00:00Z,-1\n2026-01-01T00:00:01Z,\n",
-		"--input line=days.csv":       "`time_format: month_first`\nexit status 1",
-		"--input hmi.csv":             "add `time: \"When\"` to the source",
-		"--input line=hmi.csv":        "the point could mark decimals or thousands; set `decimal: comma`",
-		"--input lien=days.csv":       `did you mean "line"?`,
-		"--input line=absent.csv":     "there is no file absent.csv",
-		"--show lien":                 `did you mean "line"?`,
+		"-c live.yaml --input line.jsonl": `the file goes by its "time", but live messages will get their time of arrival`,
+		"--format csv":                    `time,a,s,b` + "\n" + `2026-01-01T00:00:00Z,-1,'=1+1,` + "\n" + `2026-01-01T00:00:01Z,,,"x,""y"""` + "\nsource line: 2 read, 2 out\n",
+		"--columns a -c windows.yaml":     "time,a\n2026-01-01T00:00:00Z,-1\n2026-01-01T00:00:01Z,\n",
+		"--input line=days.csv":           "`time_format: month_first`\nexit status 1",
+		"--input hmi.csv":                 "add `time: \"When\"` to the source",
+		"--input line=hmi.csv":            "the point could mark decimals or thousands; set `decimal: comma`",
+		"--input lien=days.csv":           `did you mean "line"?`,
+		"--input line=absent.csv":         "there is no file absent.csv",
+		"--show lien":                     `did you mean "line"?`,
 	} {
 		if got := shell(t, dir, "gateway replay -c gateway.yaml "+flags); !strings.Contains(got, want) {
 			t.Errorf("%s: got\n%s\nwant\n%s", flags, got, want)

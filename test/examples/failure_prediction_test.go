@@ -7,7 +7,6 @@ import (
 	"math"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -29,53 +28,8 @@ type millResult struct {
 	Network, Trees float64
 }
 
-// millDesk is a copy of the example, where its README's commands are run.
-type millDesk struct {
-	t   *testing.T
-	dir string
-}
-
-func newMillDesk(t *testing.T) millDesk {
-	d := millDesk{t, t.TempDir()}
-	d.check(os.CopyFS(d.dir, os.DirFS(filepath.Join(servers.Root(t), "examples", "failure-prediction"))))
-	return d
-}
-
-func (d millDesk) check(err error) {
-	d.t.Helper()
-	if err != nil {
-		d.t.Fatal(err)
-	}
-}
-
-func (d millDesk) read(name string) string {
-	d.t.Helper()
-	content, err := os.ReadFile(filepath.Join(d.dir, name))
-	d.check(err)
-	return string(content)
-}
-
-func (d millDesk) write(name, content string) {
-	d.t.Helper()
-	d.check(os.WriteFile(filepath.Join(d.dir, name), []byte(content), 0o600))
-}
-
-func (d millDesk) try(command string) (string, error) {
-	cmd := exec.CommandContext(d.t.Context(), servers.GatewayBinary(d.t), strings.Fields(command)...)
-	cmd.Dir = d.dir
-	output, err := cmd.CombinedOutput()
-	return string(output), err
-}
-
-func (d millDesk) run(command, want string) {
-	d.t.Helper()
-	if output, err := d.try(command); err != nil || !strings.Contains(output, want) {
-		d.t.Fatalf("gateway %s: %v, want %q in:\n%s", command, err, want, output)
-	}
-}
-
 // trained returns the predictions of Keras and XGBoost themselves.
-func (d millDesk) trained() (results []millResult) {
+func (d desk) trained() (results []millResult) {
 	for line := range strings.Lines(d.read("risk.expected.jsonl")) {
 		var result millResult
 		d.check(json.Unmarshal([]byte(line), &result))
@@ -86,7 +40,7 @@ func (d millDesk) trained() (results []millResult) {
 
 // mill is a PLC and a twin, and the box that reads them.
 type mill struct {
-	millDesk
+	desk
 	plc   *servers.OPCUA
 	twin  *aas.Server
 	heard *servers.Subscriber
@@ -99,8 +53,8 @@ func (r millReadings) nodes() (nodes []servers.Node) {
 	return nodes
 }
 
-func (d millDesk) enrol(name string, broker *servers.Mosquitto) *mill {
-	m := &mill{millDesk: d, heard: broker.Subscribe("mills/" + name + "/risk")}
+func (d desk) enrol(name string, broker *servers.Mosquitto) *mill {
+	m := &mill{desk: d, heard: broker.Subscribe("mills/" + name + "/risk")}
 	m.plc = servers.StartOPCUA(d.t, servers.OPCUAOptions{Nodes: millReadings{}.nodes()})
 	m.twin = aas.NewServer(&aas.Shell{ID: "urn:" + name, IDShort: "Mill", Submodels: []*aas.Submodel{{
 		ID: "urn:" + name + ":conditions", IDShort: "Conditions",
@@ -109,7 +63,7 @@ func (d millDesk) enrol(name string, broker *servers.Mosquitto) *mill {
 	twins := httptest.NewServer(m.twin)
 	d.t.Cleanup(twins.Close)
 	status := broker.Subscribe("gateway/" + name + "/status")
-	box := servers.NewGateway(d.t, millPage)
+	box := servers.NewGateway(d.t, anyPort)
 	box.WriteFile("keys/ada.pub", d.read("ada.pub"))
 	box.WriteFile("remote.yaml", fmt.Sprintf("{name: %s, groups: [mills], url: %[2]q, variables: {BROKER_URL: %[2]q, PLC_URL: %q, TWIN_URL: %q}}",
 		name, broker.URL, m.plc.URL, twins.URL+"/shells/Mill"))
@@ -117,9 +71,6 @@ func (d millDesk) enrol(name string, broker *servers.Mosquitto) *mill {
 	status.Await(1)
 	return m
 }
-
-// millPage lets two boxes share a machine.
-const millPage = "web: {listen: \"127.0.0.1:0\"}\n"
 
 // predict sets the mill's readings, and returns the box's result for them.
 func (m *mill) predict(r millReadings) (result millResult) {
@@ -142,7 +93,7 @@ func (m *mill) predict(r millReadings) (result millResult) {
 
 func TestFailurePredictionIsPreparedBeforeItsModelsExist(t *testing.T) {
 	t.Parallel()
-	d := newMillDesk(t)
+	d := newDesk(t, "failure-prediction")
 	for _, trained := range []string{"failure.keras", "failure.onnx", "order.json"} {
 		d.check(os.Remove(filepath.Join(d.dir, trained)))
 	}
@@ -152,7 +103,7 @@ func TestFailurePredictionIsPreparedBeforeItsModelsExist(t *testing.T) {
 
 func TestFailurePredictionNoticesAWrongOrderOfInputs(t *testing.T) {
 	t.Parallel()
-	d := newMillDesk(t)
+	d := newDesk(t, "failure-prediction")
 	d.run("test .", "risk (300 results)")
 	d.write("order.json", strings.Replace(d.read("order.json"), `"air", "process"`, `"process", "air"`, 1))
 	if output, err := d.try("test ."); err == nil || !strings.Contains(output, "300 expected; the first to differ has") {
@@ -162,8 +113,8 @@ func TestFailurePredictionNoticesAWrongOrderOfInputs(t *testing.T) {
 
 func TestFailurePredictionOnTwoBoxesEqualsTraining(t *testing.T) {
 	t.Parallel()
-	d, broker := newMillDesk(t), servers.StartMosquitto(t)
-	d.write("gateway.yaml", millPage+d.read("gateway.yaml"))
+	d, broker := newDesk(t, "failure-prediction"), servers.StartMosquitto(t)
+	d.write("gateway.yaml", anyPort+d.read("gateway.yaml"))
 	d.run("remote keygen ada", "ada.pub")
 	push := "remote push . --group mills --canary 1 --trial 300ms --key ada.key --broker " + broker.URL
 	order := d.read("order.json")

@@ -55,7 +55,8 @@ func (e *Event) Reset(time int64) { *e = Event{Time: time, Fields: e.Fields[:0]}
 
 // CopyFrom makes e a copy of other, reusing e's memory.
 func (e *Event) CopyFrom(other *Event) {
-	fields := append(e.Fields[:0], other.Fields...)
+	fields := e.Fields[:0]
+	fields = append(fields, other.Fields...)
 	*e = *other
 	e.Fields = fields
 }

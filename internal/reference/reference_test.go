@@ -87,7 +87,7 @@ func TestSchemaAcceptsTheCasesAndRefusesMistakes(t *testing.T) {
 		}
 	}
 	for _, wrong := range []string{
-		"nmae: x",
+		"title: x",
 		"sources: {a: {type: mqtt, url: x}}",
 		"sources: {a: {type: mqtt, url: x, topics: [a], version: 4}}",
 		"pipelines: {a: {from: b, steps: [{filtr: x}]}}",

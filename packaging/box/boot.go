@@ -62,7 +62,7 @@ func prepare(s storage) error {
 		card, err := drop.Open(cardDir)
 		err = errors.Join(err, s.resetIfAsked(card))
 		if mounted, failure = true, mountAll(s); failure != nil {
-			return nil
+			return err
 		}
 		return errors.Join(err, guardConfiguration(s), destination.Take(card))
 	})

@@ -321,7 +321,7 @@ func (p *plant) deliversAll(t *testing.T) {
 
 func (p *plant) resets(t *testing.T) {
 	p.pullThePlug()
-	p.drop(t, map[string]string{"Factory-Reset.txt": "", "box.yaml": "ports:\n  - port: eth1\n    adress: 192.168.50.2/24\n", "gateway.yaml": "source: {}\n"})
+	p.drop(t, map[string]string{"Factory-Reset.txt": "", "box.yaml": "ports:\n  - port: eth1\n    addr: 192.168.50.2/24\n", "gateway.yaml": "source: {}\n"})
 	p.machine.More = append(p.machine.More, "-rtc", "base=2001-01-01")
 	status := p.powerOn(t)
 	contains(t, status, "https://gateway.local:8080", "version 1.0.1 in slot b")
@@ -329,7 +329,7 @@ func (p *plant) resets(t *testing.T) {
 	p.pullThePlug()
 	written := get(p.machine.Card.Read("status.txt"))(t)
 	code := field(status, `Set-up code +(\S+)`)
-	contains(t, written, "Set-up code  "+code, `box.yaml:3:5: unknown setting "adress"`, `gateway.yaml:1:1: unknown setting "source"`)
+	contains(t, written, "Set-up code  "+code, `box.yaml:3:5: unknown setting "addr"`, `gateway.yaml:1:1: unknown setting "source"`)
 	if identityIn(status) == p.identity || strings.Contains(written, p.certificate) || strings.Contains(written, "Trusted key") {
 		t.Errorf("the box has kept something:\n%s", written)
 	}

@@ -158,7 +158,7 @@ func writeHead(slot *os.File, head []byte) error {
 	return errors.Join(err, slot.Sync())
 }
 
-// Settle, at boot, closes the record of a trial that could not do so itself.
+// Settle runs at boot, and closes the record of a trial that could not do so itself.
 func (s *Slots) Settle() error {
 	choice, err := disk.ReadState(s.Device(disk.Choice))
 	if err != nil || choice.Good != s.Booted {

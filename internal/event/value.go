@@ -40,7 +40,7 @@ type Value struct {
 
 // Float makes a number. NaN and the infinities are missing.
 func Float(f float64) Value {
-	if f-f != 0 { //nolint:gocritic // true only for NaN and the infinities
+	if f-f != 0 { // true only for NaN and the infinities
 		return Value{}
 	}
 	return Value{kind: KindFloat, bits: math.Float64bits(f)}

@@ -23,7 +23,7 @@ func (b Box) Remember() error {
 // Forget drops what Remember has kept.
 func (b Box) Forget() error { return os.RemoveAll(b.rememberedDir()) }
 
-// GoBack, after a fallback, restores what Remember has kept if the present configuration cannot run, and says so.
+// GoBack runs after a fallback. It restores what Remember has kept if the present configuration cannot run, and says so.
 func (b Box) GoBack() error {
 	if _, err := os.Stat(b.rememberedDir()); err != nil {
 		return nil //nolint:nilerr // no trial has begun

@@ -114,11 +114,14 @@ func (s storage) resetIfAsked(card *drop.Card) error {
 	if !card.Has(drop.ResetFile) {
 		return nil
 	}
-	if err := card.Remove(drop.ResetFile); err != nil {
+	if err := s.setFresh(true); err != nil {
 		return err
 	}
+	if err := card.Remove(drop.ResetFile); err != nil {
+		return errors.Join(err, s.setFresh(false))
+	}
 	announce("Factory reset: erasing the data partition.\n")
-	return s.setFresh(true)
+	return nil
 }
 
 func (s storage) writeStatus(text string) error {

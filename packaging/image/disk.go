@@ -159,7 +159,8 @@ func fillSlot(image *os.File, packed string) error {
 	return err
 }
 
-// showBootInMBR lists the Boot partition in the old kind of table too, which is all that the Pi 3's ROM reads.
+// showBootInMBR lists the Boot partition first in the old kind of table, which is all that the Pi 3's ROM reads.
+// Windows may prefer that table, so the Drop partition is there too.
 func showBootInMBR(image *os.File) error {
 	const tableOffset, fat32, protective = 446, 0x0c, 0xee
 	type entry struct {
@@ -170,9 +171,10 @@ func showBootInMBR(image *os.File) error {
 		Start, Size uint32
 	}
 	byLBA := [3]byte{0xfe, 0xff, 0xff}
-	start := uint32(offsetOf(disk.Boot) / sector)
+	fat := func(active byte, number int) entry {
+		return entry{active, byLBA, fat32, byLBA, uint32(offsetOf(number) / sector), uint32(partitions[number-1].size / sector)}
+	}
 	return binary.Write(io.NewOffsetWriter(image, tableOffset), binary.LittleEndian, []entry{
-		{0x80, byLBA, fat32, byLBA, start, uint32(partitions[disk.Boot-1].size / sector)},
-		{0, byLBA, protective, byLBA, 1, start - 1},
+		fat(0x80, disk.Boot), fat(0, disk.Drop), {0, byLBA, protective, byLBA, 1, disk.DropOffset/sector - 1},
 	})
 }

@@ -83,12 +83,12 @@ func TestEveryStepGoesOnAfterStepsOfTheBoxClock(t *testing.T) {
 }
 
 func TestOneWildTimestampCostsOnlyThatEvent(t *testing.T) {
-	places := []int{15, 0, 1, 29}
+	places, wilds := []int{15, 0, 1, 29}, []time.Duration{200 * year, -2 * hour, 10 * minute, hour + minute, 10 * year, -50 * year}
 	if testing.Short() {
-		places = places[:1]
+		places, wilds = places[:1], wilds[:2]
 	}
 	for _, step := range waitingSteps {
-		for _, wild := range []time.Duration{10 * minute, hour + minute, 10 * year, 200 * year, -2 * hour, -50 * year} {
+		for _, wild := range wilds {
 			for _, place := range places {
 				if wild < 0 && place == 0 {
 					continue // an early first event is in order

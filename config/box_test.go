@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"gateway/internal/durable"
 )
 
 func TestTheBoxsOwnFile(t *testing.T) {
@@ -34,6 +36,23 @@ func TestTheBoxsOwnFile(t *testing.T) {
 		}
 		if !strings.Contains(got, c.want) {
 			t.Errorf("%q with %q: got %s, want %s", c.box, c.text, got, c.want)
+		}
+	}
+}
+
+func TestASecretIsMaskedInWhateverSettingItStands(t *testing.T) {
+	t.Setenv("INFLUX_TOKEN", "hunter2")
+	dir := t.TempDir()
+	if err := durable.WriteFile(filepath.Join(dir, SecretsDir, "pin"), []byte("hunter2\n")); err != nil {
+		t.Fatal(err)
+	}
+	for _, reference := range []string{"${INFLUX_TOKEN}", "${file:secrets/pin}"} {
+		cfg, err := Parse(filepath.Join(dir, "gateway.yaml"), []byte("timezone: "+reference), Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := fmt.Sprint(cfg.Err()); !strings.Contains(got, `"***" is not a time zone`) {
+			t.Errorf("%s: got %s", reference, got)
 		}
 	}
 }

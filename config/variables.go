@@ -4,17 +4,27 @@ import (
 	"fmt"
 	"net/url"
 	"os"
+	"regexp"
 	"strings"
 
 	"gateway/internal/spec"
 	"gateway/internal/suggest"
 )
 
+// NamesSecret reports whether the name of a variable or a setting says that it holds a secret.
+func NamesSecret(name string) bool { return secretName.MatchString(name) }
+
+var secretName = regexp.MustCompile(`(?i)(password|token|secret|authorization|api.?key)$`)
+
 // resolve fills in ${NAME}, ${NAME:-default} and ${file:PATH}.
 func (l *loader) resolve(reference string) (string, error) {
 	if path, isFile := strings.CutPrefix(reference, "file:"); isFile {
 		text, err := ReadText(spec.Resolve(l.dir, strings.TrimSpace(path)))
-		return strings.TrimSpace(string(text)), err
+		value := strings.TrimSpace(string(text))
+		if BelongsToBox(strings.TrimSpace(path)) {
+			l.hide(value)
+		}
+		return value, err
 	}
 	name, fallback, hasFallback := strings.Cut(reference, ":-")
 	value, set := l.box.lookUp(name)
@@ -27,6 +37,9 @@ func (l *loader) resolve(reference string) (string, error) {
 	case hasFallback && value == "":
 		return fallback, nil
 	case set:
+		if NamesSecret(name) {
+			l.hide(value)
+		}
 		return value, nil
 	}
 	names := append(l.box.Variables.Names(), l.box.Secrets.Names()...)

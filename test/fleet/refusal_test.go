@@ -103,6 +103,11 @@ func TestRemoteControlNeedsAKey(t *testing.T) {
 	a.awaitStatus("warning of its settings", func(s remote.Status) bool {
 		return s.Online && len(s.Warnings) == 1 && strings.Contains(s.Warnings[0].Text, `did you mean "groups"`)
 	})
+	a.WriteFile("remote.yaml", strings.Replace(a.file("remote.yaml"), "grups: []", "password: *hunter2", 1))
+	status := a.awaitStatus("warning of its password", func(s remote.Status) bool {
+		return len(s.Warnings) == 1 && strings.HasSuffix(s.Warnings[0].Text, "explains on the box")
+	})
+	expect(t, "the password has travelled", strings.Contains(fmt.Sprint(status), "hunter2"), false)
 	check(t, os.Remove(key))
 	a.awaitStatus("offline", func(s remote.Status) bool { return !s.Online })
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"log/slog"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -203,7 +204,11 @@ func (a *Agent) current() (*setup, *session) {
 	return a.setup, a.session
 }
 
+// ownMistake matches one in the box's own file. It may quote a secret that, being misread, is not known as one.
+var ownMistake = regexp.MustCompile(`(?m)(` + regexp.QuoteMeta(config.BoxFile) + `:\d+:\d+): .*?(; did you mean "\w+"\?)?$`)
+
 func (a *Agent) redact(text string) string {
+	text = ownMistake.ReplaceAllString(text, "$1: a mistake, which `gateway check` explains on the box$2")
 	if s, _ := a.current(); s != nil {
 		return s.redact(text)
 	}

@@ -10,7 +10,7 @@ import (
 // update notes the order as taken first, so that a retained one is not repeated after the box has fallen back.
 func (a *Agent) update(ctx context.Context, o *order) {
 	a.conclude(o.result, remote.Installing, "", nil)
-	err := a.remember(func(*memory) {}) // fails if that is not on disk
+	err := a.remember(func(*memory) {}) // conclude does not say whether it could save
 	if err == nil {
 		_, err = a.Install(ctx, o.URL)
 	}

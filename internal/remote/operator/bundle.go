@@ -24,7 +24,6 @@ var (
 	hiddenOrBackup = regexp.MustCompile(`^\.|~$|\.(bak|orig)$`)
 	secretKey      = regexp.MustCompile(`\Auntrusted comment: .*secret key|-----BEGIN [A-Z ]*PRIVATE KEY-----`)
 	fileReference  = regexp.MustCompile(`\$\{file:([^{}\n]*)\}`)
-	secretSetting  = regexp.MustCompile(`(?i)(password|token|secret|authorization|api.?key)$`)
 	withDefault    = regexp.MustCompile(`\$\{[^{}]*:-[^{}]+\}`)
 	urlPassword    = regexp.MustCompile(`^\w+://[^/:@]*:([^/]+)@`)
 )
@@ -138,7 +137,7 @@ func writtenSecrets(node *spec.Node) (mistakes []spec.Mistake) {
 	secret := ""
 	if match := urlPassword.FindStringSubmatch(node.Written); match != nil {
 		secret = match[1]
-	} else if node.Key != nil && secretSetting.MatchString(node.Key.Text) {
+	} else if node.Key != nil && config.NamesSecret(node.Key.Text) {
 		secret = node.Written
 	}
 	if secret != "" && !strings.Contains(secret, "${") || withDefault.MatchString(secret) {

@@ -219,7 +219,7 @@ func TestBacklogOfADeviceThatWasQuietStillCounts(t *testing.T) {
 	})
 }
 
-// Telegraf's issue 13403: after the machine slept, the window stayed in the past.
+// Telegraf #13403: after the machine slept, the window stayed in the past.
 func TestBoxClockStepsStallNothing(t *testing.T) {
 	for _, selected := range []string{"n: count()", "n: count(), up: duration(on)"} {
 		scenario(t, live, steps("window: {size: 30s, select: {"+selected+"}}"), func(h *harness) {
@@ -263,7 +263,7 @@ func TestChainedWindowsFollowABoxClockStep(t *testing.T) {
 	})
 }
 
-// eKuiper's issue 530: one event from the future made all later ones late.
+// eKuiper #530: one event from the future made all later ones late.
 func TestFutureTimestampHarmsNoOtherEvent(t *testing.T) {
 	scenario(t, live, steps("window: {size: 1m, by: device, select: {n: count()}}"), func(h *harness) {
 		for i := range 12 {
@@ -281,7 +281,7 @@ func TestFutureTimestampHarmsNoOtherEvent(t *testing.T) {
 	})
 }
 
-// eKuiper's issue 1470: without events, no window closed and no alarm came.
+// eKuiper #1470: without events, no window closed and no alarm came.
 func TestIdleSourceClosesItsWindowAndRaisesOneAlarm(t *testing.T) {
 	text := flowtest.Pipeline(count10s) + "  quiet: {from: in, steps: [silence: {for: 60s}]}\n"
 	for _, restless := range []bool{false, true} {

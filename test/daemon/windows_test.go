@@ -44,7 +44,7 @@ func resultOf(t *testing.T, m servers.Message) (result windowResult) {
 	return result
 }
 
-// eKuiper's issue 530: one event from the future made all later ones late.
+// eKuiper #530: one event from the future made all later ones late.
 func TestFutureTimestampIsFlaggedAndCostsNothingElse(t *testing.T) {
 	t.Parallel()
 	g, broker := startRules(t, `{counts: {from: line, to: out, steps: [window: {size: 10s, wait: 30s, by: machine, select: {n: count()}}]}}`, "")
@@ -59,7 +59,7 @@ func TestFutureTimestampIsFlaggedAndCostsNothingElse(t *testing.T) {
 	}
 }
 
-// eKuiper's issue 1470, at a tenth of its times: without events, no window closed and no alarm came.
+// eKuiper #1470, at a tenth of its times: without events, no window closed and no alarm came.
 func TestIdleSourceClosesItsWindowAndRaisesOneAlarmAcrossKills(t *testing.T) {
 	t.Parallel()
 	g, broker := startRules(t, `

@@ -13,7 +13,7 @@ import (
 // The intake wakes the engine at a batch, and makes sources wait at the limit.
 const (
 	batchInputs, limitInputs = 512, 2048
-	batchBytes, limitBytes   = 256 << 10, 1 << 20
+	batchBytes, limitBytes   = 128 << 10, 512 << 10
 )
 
 type inputKind uint8

@@ -18,8 +18,8 @@ const (
 
 // The streams share recentBytes of memory. Each drops its oldest page when it is over its share.
 const (
-	recentBytes           = 4 << 20
-	leastShare, mostShare = 8 << 10, 96 << 10
+	recentBytes           = 1 << 20
+	leastShare, mostShare = 4 << 10, 96 << 10
 	pagesInShare          = 8
 	// largestRecent leaves out an event that would push all others out of every share.
 	largestRecent = 256 << 10

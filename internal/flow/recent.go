@@ -67,6 +67,9 @@ func (r *recent) keep(e *event.Event) {
 		for len(r.pages) > 1 && r.bytes > r.share {
 			r.bytes, r.pages = r.bytes-len(r.pages[0].Data), slices.Delete(r.pages, 0, 1)
 		}
+		if n := len(r.pages); n > 0 {
+			r.pages[n-1].Data = slices.Clone(r.pages[n-1].Data) // without its spare room
+		}
 		r.pages = append(r.pages, page{first: r.kept})
 		r.encoder.Reset()
 	}

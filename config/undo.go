@@ -104,7 +104,7 @@ func putFile(path, source string) error {
 }
 
 func removeEmptyFolders(path string) error {
-	if info, err := os.Lstat(path); err != nil || !info.IsDir() {
+	if info, _ := os.Lstat(path); info == nil || !info.IsDir() {
 		return nil
 	}
 	entries, _ := os.ReadDir(path) // what cannot be listed stays, and so does the folder

@@ -162,13 +162,13 @@ func (e Envelope) Payload() []byte {
 func (e Envelope) ID() string { return config.Hash(e.Signed)[:16] }
 
 // Verify returns the key that signed the order. A signed file's last line break is not part of the JSON value, and is put back.
-func (e Envelope) Verify(keys signature.Keys) (signed signature.Signed, err error) {
+func (e Envelope) Verify(keys signature.Keys) (signer signature.Key, err error) {
 	for _, ending := range []string{"", "\n", "\r\n"} {
-		if signed, err = keys.Verify(slices.Concat(e.Signed, []byte(ending)), e.Signature); !errors.Is(err, signature.ErrAltered) {
+		if signer, err = keys.Verify(slices.Concat(e.Signed, []byte(ending)), e.Signature); !errors.Is(err, signature.ErrAltered) {
 			break
 		}
 	}
-	return signed, err
+	return signer, err
 }
 
 // Order refuses a field that it does not know, since that might have narrowed the order.

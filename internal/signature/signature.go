@@ -5,7 +5,6 @@ package signature
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -84,43 +83,21 @@ var (
 	ErrAltered     = errors.New("it does not match its signature, so it was altered or damaged after signing")
 )
 
-// Signed says who made a signature, and gives its trusted comment.
-type Signed struct {
-	By      Key
-	Comment string
-}
-
-// Verify checks a message against the content of its .minisig file.
-func (keys Keys) Verify(message, signature []byte) (Signed, error) {
-	return keys.verify(signature, func(key minisign.PublicKey) bool { return minisign.Verify(key, message, signature) })
-}
-
-// VerifyStream is Verify for what is too large to hold. It reads the message to its end, unless the key is unknown.
-func (keys Keys) VerifyStream(message io.Reader, signature []byte) (Signed, error) {
-	if _, err := keys.verify(signature, func(minisign.PublicKey) bool { return true }); err != nil {
-		return Signed{}, err
-	}
-	hashed := minisign.NewReader(message)
-	if _, err := io.Copy(io.Discard, hashed); err != nil {
-		return Signed{}, err
-	}
-	return keys.verify(signature, func(key minisign.PublicKey) bool { return hashed.Verify(key, signature) })
-}
-
-func (keys Keys) verify(signature []byte, matches func(minisign.PublicKey) bool) (Signed, error) {
+// Verify checks a message against the content of its .minisig file, and returns the key that signed it.
+func (keys Keys) Verify(message, signature []byte) (Key, error) {
 	var parsed minisign.Signature
 	if parsed.UnmarshalText(signature) != nil {
-		return Signed{}, ErrNoSignature
+		return Key{}, ErrNoSignature
 	}
 	err := fmt.Errorf("%w (%X)", ErrUnknownKey, parsed.KeyID)
 	for _, key := range keys {
 		if key.public.ID() != parsed.KeyID {
 			continue
 		}
-		if matches(key.public) {
-			return Signed{By: key, Comment: parsed.TrustedComment}, nil
+		if minisign.Verify(key.public, message, signature) {
+			return key, nil
 		}
 		err = ErrAltered
 	}
-	return Signed{}, err
+	return Key{}, err
 }

@@ -35,13 +35,8 @@ func TestOnlyTrustedKeysAndUntouchedMessagesPass(t *testing.T) {
 		"stranger":        {"text", must(stranger.Sign(strings.NewReader("text"), "")), ErrUnknownKey},
 		"unsigned":        {"text", nil, ErrNoSignature},
 	} {
-		signed, err := keys.Verify([]byte(c.message), c.signature)
-		_, streamErr := keys.VerifyStream(strings.NewReader(c.message), c.signature)
-		if !errors.Is(err, c.want) || !errors.Is(streamErr, c.want) {
-			t.Errorf("%s: got %v and %v, want %v", name, err, streamErr, c.want)
-		}
-		if err == nil && (signed.By.String() != ada.Key().String() || signed.Comment != "version 2") {
-			t.Errorf("%s: signed is %v", name, signed)
+		if signer, err := keys.Verify([]byte(c.message), c.signature); !errors.Is(err, c.want) || err == nil && signer.String() != ada.Key().String() {
+			t.Errorf("%s: got %v and %v, want %v", name, signer, err, c.want)
 		}
 	}
 }

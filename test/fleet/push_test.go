@@ -167,7 +167,7 @@ func TestALargeFileIsNeverHeldInMemory(t *testing.T) {
 	t.Parallel()
 	const size = 60e6
 	f := atDesk(t, servers.StartMosquitto(t))
-	a := f.newBox("a")
+	a := f.newBox("a", "max_bundle: 64MB")
 	a.WriteFile("model.bin", strings.Repeat("old", size/3))
 	a.Start()
 	a.Await(func(engine.Status) error { return nil })

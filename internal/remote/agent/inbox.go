@@ -87,11 +87,11 @@ func (s *setup) open(o *order) error {
 		return err
 	}
 	o.result.ID = envelope.ID()
-	signed, err := envelope.Verify(s.keys)
+	signer, err := envelope.Verify(s.keys)
 	if err != nil {
 		return err
 	}
-	o.result.Signer = signed.By.String()
+	o.result.Signer = signer.String()
 	if o.Order, err = envelope.Order(); err != nil {
 		return err
 	}

@@ -125,6 +125,8 @@ func (a *Agent) change(ctx context.Context, o *order, change config.Change) erro
 	}
 	change.Verify = func(cfg *config.Config) error {
 		redact = cfg.Redact
+		// The check and the tests have loaded the models, and those copies are to go before the ones that run are made.
+		defer debug.FreeOSMemory()
 		_, _, moveErr := loadMove(a.folder.dir)
 		if err := errors.Join(moveErr, a.folder.checkSinks(cfg, a.stateDir())); err != nil {
 			return err

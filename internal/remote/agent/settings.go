@@ -20,7 +20,7 @@ type Settings struct {
 	config.Box
 	Groups []config.Name `setting:"groups" doc:"The groups whose bundles this box takes."`
 	mqtt.Broker
-	MaxBundle spec.Size `setting:"max_bundle" default:"64MB" doc:"The most that a bundle's files may take together."`
+	MaxBundle spec.Size `setting:"max_bundle" default:"32MB" doc:"The most that a bundle's files may take together. Replacing a model needs about six times its size in memory."`
 }
 
 // setup is all that the box's own files say.

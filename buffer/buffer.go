@@ -45,6 +45,8 @@ type Buffer struct {
 	segments []segment // oldest first
 	newest   *bolt.DB  // the last of segments, if this process wrote it
 	damaged  []string
+	// damagedSize is that of the damaged files, when they were last trimmed.
+	damagedSize int64
 	// changed is closed, and replaced, by each commit.
 	changed chan struct{}
 }

@@ -89,14 +89,23 @@ func (b *Buffer) checkHeads(number uint64) {
 // earlier item may be gone, and only a commit can leave a damaged newest file.
 func (b *Buffer) FoundDamage() bool { return b.foundDamage.Swap(false) }
 
-// Damaged lists the files that were set aside, until somebody deletes them.
-func (b *Buffer) Damaged() []string {
+// keptDamaged is how many damaged files are worth a look.
+const keptDamaged = 10
+
+// TrimDamaged deletes the oldest files that were set aside until the rest fit into some room, and lists those.
+func (b *Buffer) TrimDamaged(room int64) []string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	slices.Sort(b.damaged)
-	b.damaged = slices.DeleteFunc(slices.Compact(b.damaged), func(path string) bool {
-		_, err := os.Stat(path)
-		return errors.Is(err, fs.ErrNotExist)
-	})
+	found := slices.Compact(b.damaged)
+	b.damaged, b.damagedSize = nil, 0
+	for _, path := range slices.Backward(found) {
+		info, err := os.Stat(path)
+		if err != nil || (len(b.damaged) >= keptDamaged || b.damagedSize+info.Size() > room) && os.Remove(path) == nil {
+			continue
+		}
+		b.damaged, b.damagedSize = append(b.damaged, path), b.damagedSize+info.Size()
+	}
+	slices.Reverse(b.damaged)
 	return slices.Clone(b.damaged)
 }

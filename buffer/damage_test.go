@@ -77,7 +77,7 @@ func checkSurvivors(t *testing.T, b *Buffer, all []Record, victim uint64) {
 		}
 	}
 	// Items below the end show as a gap in the numbers.
-	if end < uint64(len(all)) && len(b.Damaged()) == 0 {
+	if end < uint64(len(all)) && len(damaged(b)) == 0 {
 		t.Fatalf("%d of %d items are left, and no damage is reported", end, len(all))
 	}
 	add(t, b, 1, "sink")
@@ -104,8 +104,8 @@ func TestDamageToTheFileBeingWritten(t *testing.T) {
 					t.Fatalf("the damage went unnoticed: %v", err)
 				}
 				must(t, b.Commit(batches, nil))
-				if got := drain(t, b, "sink"); len(got) != 1 || got[0].First != 3 || len(b.Damaged()) != 1 {
-					t.Errorf("read %v; damaged: %v", got, b.Damaged())
+				if got := drain(t, b, "sink"); len(got) != 1 || got[0].First != 3 || len(damaged(b)) != 1 {
+					t.Errorf("read %v; damaged: %v", got, damaged(b))
 				}
 			})
 		}
@@ -121,11 +121,29 @@ func TestDamagedFilesAreListedUntilDeleted(t *testing.T) {
 		must(t, os.Truncate(files(t, dir)[0], 100))
 	}
 	b := open(t, dir)
-	if len(b.Damaged()) != 2 {
-		t.Fatalf("damaged: %v", b.Damaged())
+	if len(damaged(b)) != 2 {
+		t.Fatalf("damaged: %v", damaged(b))
 	}
-	must(t, os.Remove(b.Damaged()[0]))
-	if len(b.Damaged()) != 1 {
-		t.Errorf("damaged: %v", b.Damaged())
+	must(t, os.Remove(damaged(b)[0]))
+	if len(damaged(b)) != 1 {
+		t.Errorf("damaged: %v", damaged(b))
+	}
+}
+
+func damaged(b *Buffer) []string { return b.TrimDamaged(1 << 40) }
+
+func TestDamagedFilesTakeRoomAndTheOldestAreDeleted(t *testing.T) {
+	dir := t.TempDir()
+	for range 3 {
+		b := open(t, dir)
+		add(t, b, 1, "sink")
+		must(t, b.Close())
+		must(t, os.Truncate(files(t, dir)[0], 100))
+	}
+	b := open(t, dir)
+	all := damaged(b)
+	kept := b.TrimDamaged(250)
+	if _, err := os.Stat(all[0]); err == nil || len(kept) != 2 || kept[1] != all[2] || b.Size() != 200 {
+		t.Errorf("of %v it keeps %v, in %d bytes", all, kept, b.Size())
 	}
 }

@@ -5,11 +5,11 @@ import (
 	"syscall"
 )
 
-// Size returns the bytes that the files take.
+// Size returns the bytes that the files take, the damaged ones too.
 func (b *Buffer) Size() int64 {
 	b.mu.RLock()
 	defer b.mu.RUnlock()
-	var size int64
+	size := b.damagedSize
 	for _, s := range b.segments {
 		size += s.size
 	}

@@ -74,6 +74,7 @@ func (k *keeper) changed() {
 }
 
 func (k *keeper) flush() {
+	defer connectors.Contain(k.warnNotKept)
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.pending == nil {
@@ -90,8 +91,12 @@ func (k *keeper) flush() {
 		content, _ = json.Marshal(stored) // it holds only texts and whole numbers
 	})
 	if err := durable.WriteFile(k.path, content); err != nil {
-		k.health.Warn("not kept", "the served results will not outlast a restart: %v", err)
+		k.warnNotKept(err)
 	} else {
 		k.health.Clear("not kept")
 	}
+}
+
+func (k *keeper) warnNotKept(cause error) {
+	k.health.Warn("not kept", "the served results will not outlast a restart: %v", cause)
 }

@@ -83,7 +83,10 @@ func (s *source) Run(ctx context.Context, intake connectors.Intake) error {
 	var watchers sync.WaitGroup
 	for _, in := range r.inputs {
 		if in.Mode != modeLevel {
-			watchers.Go(func() { fail(in.watch(ctx, r.report)) })
+			watchers.Go(func() {
+				defer connectors.Contain(fail)
+				fail(in.watch(ctx, r.report))
+			})
 		}
 	}
 	ticker := time.NewTicker(s.Every)

@@ -95,6 +95,7 @@ func (l *line) use(ctx context.Context, pause time.Duration, exchange func(*modb
 func (l *line) dial(ctx context.Context) (*modbus.ModbusClient, error) {
 	opened, failed := make(chan *modbus.ModbusClient), make(chan error, 1)
 	go func() {
+		defer connectors.Contain(func(err error) { failed <- err })
 		client, err := l.open()
 		if err != nil {
 			failed <- err

@@ -79,6 +79,7 @@ func (l *Link) note(id uint16) {
 }
 
 func (l *Link) keepAlive() {
+	defer connectors.Contain(l.wire.fail)
 	for l.ctx.Err() == nil {
 		select {
 		case <-l.wake:

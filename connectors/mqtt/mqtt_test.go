@@ -1,9 +1,12 @@
 package mqtt
 
 import (
+	"context"
 	"fmt"
+	"net"
 	"strings"
 	"testing"
+	"time"
 
 	"gateway/internal/codec"
 )
@@ -81,5 +84,17 @@ func TestBurstsAreNotTakenForAWindow(t *testing.T) {
 	}
 	if patience, _ := fill(&w, 100); patience != mostPatience.String() {
 		t.Errorf("patience is %s", patience)
+	}
+}
+
+func TestAPanicOnTheLibrarysGoroutineEndsOnlyTheConnection(t *testing.T) {
+	ours, brokers := net.Pipe()
+	defer ours.Close()
+	go brokers.Write([]byte{publishType, 3, 0, 1, 'a'})
+	ctx, fail := context.WithCancelCause(t.Context())
+	w := newWire(ours, nil, login{receive: func(inbound) { panic("a fault") }}, time.Minute, fail)
+	w.level.Store(level311)
+	if _, err := w.Read(make([]byte, 1)); err == nil || !strings.Contains(fmt.Sprint(context.Cause(ctx)), "a fault, in gateway/connectors/mqtt.TestAPanic") {
+		t.Errorf("reading gives %v, and the connection has ended for %v", err, context.Cause(ctx))
 	}
 }

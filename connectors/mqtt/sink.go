@@ -58,6 +58,7 @@ func (s *sink) Connect(ctx context.Context) error {
 	}
 	s.connection = c
 	go func() {
+		defer connectors.Contain(c.wire.fail)
 		pings := time.NewTicker(sinkPingEvery)
 		defer pings.Stop()
 		for c.ctx.Err() == nil {

@@ -65,7 +65,10 @@ func (s *subscription) run(c *connection) error {
 
 	// Acknowledging goes on meanwhile, as the answer to subscribing may wait behind a backlog.
 	subscribed := make(chan error, 1)
-	go func() { subscribed <- s.subscribe(c) }()
+	go func() {
+		defer connectors.Contain(c.wire.fail)
+		subscribed <- s.subscribe(c)
+	}()
 	pings := time.NewTicker(pingEvery)
 	defer pings.Stop()
 	for err := error(nil); ; {
@@ -95,14 +98,26 @@ func (s *subscription) receive(m inbound) {
 	<-s.begun
 	s.order.Lock()
 	defer s.order.Unlock()
-	_, content := checksums(m.topic, m.payload)
-	s.mu.Lock()
-	if s.session != s {
-		s.mu.Unlock()
+	marks, hurry := s.note(&m)
+	if marks == 0 {
 		return // it is not acknowledged, and so comes again
 	}
+	s.intake.Deliver(connectors.Message{Topic: m.topic, Payload: m.payload, Receipt: marks})
+	if hurry {
+		s.intake.Hurry()
+	}
+}
+
+// note numbers a message, and reports whether to commit now. Once the connection has ended there are no marks.
+func (s *subscription) note(m *inbound) (marks uint64, hurry bool) {
+	_, content := checksums(m.topic, m.payload)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.session != s {
+		return 0, false
+	}
 	s.received++
-	marks, hurry := s.received<<flagBits, false
+	marks = s.received << flagBits
 	if m.retained {
 		marks |= flagRetained
 	}
@@ -116,11 +131,7 @@ func (s *subscription) receive(m inbound) {
 		hurry = s.watchWindow()
 		s.wire.mayGather(s.window.roomy())
 	}
-	s.mu.Unlock()
-	s.intake.Deliver(connectors.Message{Topic: m.topic, Payload: m.payload, Receipt: marks})
-	if hurry {
-		s.intake.Hurry()
-	}
+	return marks, hurry
 }
 
 // watchWindow counts a message, and reports whether to commit now.
@@ -146,19 +157,22 @@ func (s *subscription) committed(number uint64) {
 }
 
 // acknowledge sends what is due, and a ping.
-func (s *subscription) acknowledge(c *connection) error {
+func (s *subscription) acknowledge(c *connection) error { return c.wire.ping(s.due()) }
+
+// due returns the ids to acknowledge, and what to do once the broker has them.
+func (s *subscription) due() ([]uint16, func()) {
 	s.mu.Lock()
+	defer s.mu.Unlock()
 	durable, received, wasFull := s.durable, s.received, s.window.full()
 	ids := s.receipts.acknowledge(durable)
 	if s.window.open -= len(ids); len(ids) > 0 {
 		s.pause.Stop()
 	}
-	s.mu.Unlock()
-	return c.wire.ping(ids, func() {
+	return ids, func() {
 		if s.answered(durable, received, wasFull && len(ids) > 0) {
 			s.intake.CaughtUp(pingEvery)
 		}
-	})
+	}
 }
 
 // answered takes the answer to a ping, with what was durable and received when it was sent, and

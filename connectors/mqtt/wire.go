@@ -18,6 +18,7 @@ import (
 
 	"github.com/mochi-mqtt/server/v2/packets"
 
+	"gateway/connectors"
 	"gateway/internal/decode"
 )
 
@@ -99,7 +100,8 @@ func (w *wire) fill(p []byte) (int, error) {
 var errClosed = errors.New("the broker closed the connection")
 
 // Read passes on the broker's packets, except for messages.
-func (w *wire) Read(p []byte) (int, error) {
+func (w *wire) Read(p []byte) (n int, err error) {
+	defer connectors.Contain(func(fault error) { w.fail(fault); err = fault })
 	for len(w.header) == 0 && w.left == 0 {
 		if err := w.nextPacket(); err != nil {
 			return 0, err
@@ -110,7 +112,7 @@ func (w *wire) Read(p []byte) (int, error) {
 		w.header = w.header[n:]
 		return n, nil
 	}
-	n, err := w.in.Read(p[:min(len(p), w.left)])
+	n, err = w.in.Read(p[:min(len(p), w.left)])
 	w.left -= n
 	return n, err
 }
@@ -163,7 +165,8 @@ func (w *wire) takeMessage(first byte, length int) error {
 }
 
 // Write sends whole packets.
-func (w *wire) Write(p []byte) (int, error) {
+func (w *wire) Write(p []byte) (n int, err error) {
+	defer connectors.Contain(func(fault error) { w.fail(fault); err = fault })
 	if bytes.Equal(p, pingPacket) {
 		return len(p), w.ping(nil, nil)
 	}
@@ -181,6 +184,7 @@ func (w *wire) Write(p []byte) (int, error) {
 }
 
 func (w *wire) flush() {
+	defer connectors.Contain(w.fail)
 	w.writing.Lock()
 	defer w.writing.Unlock()
 	if len(w.unsent) > 0 {

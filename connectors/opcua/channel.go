@@ -13,6 +13,8 @@ import (
 	"github.com/gopcua/opcua/ua"
 	"github.com/gopcua/opcua/uacp"
 	"github.com/gopcua/opcua/uasc"
+
+	"gateway/connectors"
 )
 
 // The library's own limit of 65,535 is below a vibration sensor's waveform, and fails the whole answer.
@@ -58,6 +60,7 @@ func (s *server) open(ctx context.Context, config *uasc.Config) (_ *channel, err
 }
 
 func (c *channel) watch(failures <-chan error) {
+	defer connectors.Contain(c.end)
 	select {
 	case err := <-failures:
 		c.end(c.explain(err))
@@ -84,6 +87,7 @@ func await[R ua.Response](ctx context.Context, c *channel, request ua.Request, t
 	done, token := make(chan error, 1), c.token
 	if err = ctx.Err(); err == nil {
 		go func() {
+			defer connectors.Contain(func(err error) { done <- err })
 			done <- c.SendRequestWithTimeout(context.WithoutCancel(ctx), request, token, timeout, func(response ua.Response) error {
 				var expected bool
 				if answer, expected = response.(R); !expected {

@@ -8,6 +8,8 @@ import (
 
 	"github.com/gopcua/opcua/id"
 	"github.com/gopcua/opcua/ua"
+
+	"gateway/connectors"
 )
 
 const (
@@ -67,6 +69,7 @@ func (s *session) learn() error {
 
 // keepAlive keeps the server from dropping a session that is seldom used, and notices when it has.
 func (s *session) keepAlive() {
+	defer connectors.Contain(s.end)
 	every := checkEvery
 	if s.lifetime > 0 {
 		every = min(every, s.lifetime/3)

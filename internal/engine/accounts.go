@@ -1,6 +1,9 @@
 package engine
 
 import (
+	"maps"
+	"slices"
+
 	"gateway/buffer"
 	"gateway/internal/flow"
 	"gateway/internal/ledger"
@@ -37,7 +40,7 @@ func (e *Engine) sinkParts() (parts []string) {
 
 // closeAccounts forgets the parts that are gone, or every commit would store all that were ever configured.
 func (e *Engine) closeAccounts() {
-	parts := e.sinkParts()
+	parts := slices.AppendSeq(e.sinkParts(), maps.Keys(e.committer.unwritten()))
 	for _, s := range e.sources {
 		parts = append(parts, s.part)
 	}

@@ -69,9 +69,8 @@ func (e *Engine) change(cfg *config.Config) error {
 	if err := cfg.Err(); err != nil {
 		return err
 	}
-	if err := e.settle(); err != nil {
-		return err
-	}
+	// A commit that fails is kept for later. It must not stand in the way, since the change may be its cure.
+	_ = e.settle()
 	leaving, arriving := except(old.connectors(), next.connectors()), except(next.connectors(), old.connectors())
 	runners := []*runner{&old.player}
 	for _, c := range leaving {
@@ -80,9 +79,7 @@ func (e *Engine) change(cfg *config.Config) error {
 	stopAll(runners...)
 	// Whatever happens now, something runs again afterwards.
 	defer e.start()
-	if err := e.settle(); err != nil {
-		return err
-	}
+	_ = e.settle()
 	e.intake.forget(leaving)
 	var remembered, snapshot codec.Writer
 	old.saveConnectors(&remembered, true)
@@ -93,6 +90,7 @@ func (e *Engine) change(cfg *config.Config) error {
 		e.plant = old
 		return err
 	}
+	e.handOverPositions(old)
 	e.flow.Resume()
 	e.flow.KeepRecent(old.flow)
 	for _, s := range next.sources {
@@ -109,6 +107,21 @@ func (e *Engine) change(cfg *config.Config) error {
 	e.config.Store(cfg)
 	e.committer.dirty = true
 	return nil
+}
+
+// handOverPositions lets each new sink go on where the last of its name has stopped.
+func (e *Engine) handOverPositions(old *plant) {
+	for _, s := range old.sinks {
+		if !slices.Contains(e.sinks, s) {
+			e.committer.parked[s.part] = s.collect()
+		}
+	}
+	for _, s := range e.sinks {
+		if position, parked := e.committer.parked[s.part]; parked {
+			s.goOnFrom(position)
+			delete(e.committer.parked, s.part)
+		}
+	}
 }
 
 func except(all, others []*connector) []*connector {

@@ -1,7 +1,8 @@
 package engine
 
 import (
-	"sync/atomic"
+	"slices"
+	"sync"
 	"time"
 
 	"gateway/internal/codec"
@@ -33,10 +34,31 @@ type calendar struct {
 	// zero is the true time at which no time had elapsed, when it was last known.
 	zero int64
 	// stored are the committed spans. Sinks use only those, so that a repeat is identical.
-	stored atomic.Pointer[spans]
+	stored  spans
+	storing sync.Mutex
 }
 
 type spans []span
+
+func (c *calendar) committed() spans {
+	c.storing.Lock()
+	defer c.storing.Unlock()
+	return c.stored
+}
+
+// store runs the commit that holds some spans. A sink that sees its events, sees those too.
+func (c *calendar) store(next spans, commit func() error) error {
+	if slices.Equal(next, c.stored) {
+		return commit()
+	}
+	c.storing.Lock()
+	defer c.storing.Unlock()
+	if err := commit(); err != nil {
+		return err
+	}
+	c.stored = next
+	return nil
+}
 
 func (e *Engine) reviewCalendar(now moment) {
 	c, warnings := &e.calendar, e.health.Part(ownPart)

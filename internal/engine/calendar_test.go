@@ -49,19 +49,18 @@ func TestWhatIsReadIn1970GetsItsTrueTime(t *testing.T) {
 
 func TestTimesThatAreNeverLearnedAreMarkedAsEstimates(t *testing.T) {
 	t.Parallel()
-	const forward = "  all: {from: in, to: out}"
 	r := newRig(t)
-	r.start(forward, nil)
+	r.start(forwarding, nil)
 	r.send(1)
 	lastKnown := time.Unix(0, r.awaitDelivered(1)[0].Time)
 	r.stop()
 
 	r.sinkIsDown.Store(true)
-	r.start(forward, bootedIn1970("second", time.Hour))
+	r.start(forwarding, bootedIn1970("second", time.Hour))
 	r.send(2)
 	r.stop()
 	r.sinkIsDown.Store(false)
-	r.start(forward, bootedIn1970("third", 0))
+	r.start(forwarding, bootedIn1970("third", 0))
 	r.awaitDelivered(2)
 	r.send(3)
 
@@ -72,9 +71,8 @@ func TestTimesThatAreNeverLearnedAreMarkedAsEstimates(t *testing.T) {
 
 func TestACrashBeforeTheClockIsSetCostsNoTrueTime(t *testing.T) {
 	t.Parallel()
-	const forward = "  all: {from: in, to: out}"
 	r, first := newRig(t), bootedIn1970("first", time.Hour)
-	r.start(forward, first)
+	r.start(forwarding, first)
 	before := time.Now()
 	r.send(1)
 	after := time.Now()
@@ -83,7 +81,7 @@ func TestACrashBeforeTheClockIsSetCostsNoTrueTime(t *testing.T) {
 
 	second := newClock()
 	second.boot, second.uptime = first.boot, second.started.Sub(first.started)
-	r.start(forward, second)
+	r.start(forwarding, second)
 	expectTime(t, r.awaitDelivered(1)[0], before, after, false)
 }
 
@@ -96,4 +94,16 @@ func TestATimeThatSystemdGuessedIsNotBelieved(t *testing.T) {
 	if c.step.Store(int64(time.Hour)); c.now().wall < plausible {
 		t.Error("a clock that was set is not believed")
 	}
+}
+
+func TestAClockThatFallsBackTo1970LetsNoProvisionalTimeOut(t *testing.T) {
+	t.Parallel()
+	r, clock := newRig(t), newClock()
+	clock.patience = 0
+	r.start(forwarding, clock)
+	r.send(1)
+	before := time.Now()
+	clock.step.Store(-before.UnixNano())
+	r.messages <- reading(2)
+	expectTime(t, r.awaitDelivered(2)[1], before, time.Now(), true)
 }

@@ -34,9 +34,9 @@ type committer struct {
 	soon bool
 	// failed is a commit that is still to be written. Nothing is processed meanwhile.
 	failed *transaction
-	// skips move the streams of sinks that are not configured.
-	skips map[string]buffer.Position
-	state codec.Writer
+	// parked are the positions of sinks that have left the configuration.
+	parked map[string]buffer.Position
+	state  codec.Writer
 	// These are sizes: of the last snapshot, and of the messages, the journals and the outputs since.
 	snapshot, arrived, journalled, written int
 }
@@ -45,6 +45,14 @@ type transaction struct {
 	batches   map[string]buffer.Batch
 	positions map[string]buffer.Position
 	spans     spans
+}
+
+// unwritten returns the batches of a commit that has failed.
+func (c *committer) unwritten() map[string]buffer.Batch {
+	if c.failed == nil {
+		return nil
+	}
+	return c.failed.batches
 }
 
 func (e *Engine) commitDue() time.Duration {
@@ -59,9 +67,9 @@ func (e *Engine) commitDue() time.Duration {
 	for _, s := range e.sinks {
 		bytes += len(s.pending.Data)
 		switch {
-		case s.pendingEvents > 0 && s.urgent && s.connected.Load():
+		case s.pending.events > 0 && s.urgent && s.connected.Load():
 			due = min(due, c.last+urgentCommitEvery)
-		case s.pendingEvents > 0 || s.progressed.Load():
+		case s.pending.events > 0 || s.progressed.Load():
 			due = min(due, c.last+commitEvery)
 		}
 	}
@@ -82,7 +90,12 @@ func (e *Engine) commit() error {
 		c.failed = e.prepare()
 	}
 	c.last = e.clock.now().elapsed
-	if err := e.buffer.Commit(c.failed.batches, c.failed.positions); err != nil {
+	if err := e.calendar.store(c.failed.spans, func() error { return e.buffer.Commit(c.failed.batches, c.failed.positions) }); err != nil {
+		for _, s := range e.sinks {
+			if s.pending.events == 0 {
+				s.pending.Data = nil // the transaction keeps that memory
+			}
+		}
 		e.health.Part(ownPart).Warn("cannot commit", "intake is paused, and nothing is acknowledged: %v; free some space, or check the storage", err)
 		e.noteGap("the disk could not be written")
 		// On a full disk, only the files that are delivered can make room.
@@ -90,7 +103,6 @@ func (e *Engine) commit() error {
 		return err
 	}
 	e.health.Part(ownPart).Clear("cannot commit")
-	e.calendar.stored.Store(new(c.failed.spans))
 	c.failed = nil
 	for _, s := range e.sources {
 		if s.memory != nil {
@@ -116,7 +128,7 @@ func (e *Engine) checkDamage() {
 // positions returns how far each sink's stream is dealt with.
 func (e *Engine) positions() map[string]buffer.Position {
 	positions := map[string]buffer.Position{}
-	maps.Copy(positions, e.committer.skips)
+	maps.Copy(positions, e.committer.parked)
 	for _, s := range e.sinks {
 		positions[s.part] = s.collect()
 	}
@@ -125,16 +137,16 @@ func (e *Engine) positions() map[string]buffer.Position {
 
 func (e *Engine) prepare() *transaction {
 	c := &e.committer
+	e.reviewCalendar(e.clock.now()) // no provisional time may be stored without its span
 	t := &transaction{batches: map[string]buffer.Batch{}}
 	for _, s := range e.sinks {
 		s.prepare()
-		if s.pendingEvents > 0 {
-			t.batches[s.part] = buffer.Batch{Items: s.pendingEvents, Data: s.pending.Data}
+		if s.pending.events > 0 {
 			c.written += len(s.pending.Data)
+			t.batches[s.part] = s.pending.take()
 		}
 	}
 	t.positions, t.spans, c.dirty, c.soon = e.positions(), slices.Clone(e.calendar.spans), false, false
-	clear(c.skips)
 	// A snapshot in an older file keeps that, and all since, from being deleted.
 	cheap := c.snapshot < int(e.buffer.SegmentSize)/8 || c.written > journalFactor*c.snapshot
 	whole := e.journal.abandoned() || cheap && e.buffer.NeedsOlderFiles(stateStream)

@@ -3,9 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"runtime/debug"
 	"sync/atomic"
 	"time"
 
@@ -88,7 +86,7 @@ func (c *connector) keepConnected(ctx context.Context, attempt func(context.Cont
 	pauses := newPauses()
 	for ctx.Err() == nil {
 		began := time.Now()
-		err := c.contained(func() error { return attempt(ctx) })
+		err := contained(func() error { return attempt(ctx) })
 		if c.connected.Load() && time.Since(began) > steadyAfter {
 			pauses.Reset()
 		}
@@ -117,16 +115,9 @@ func newPauses() *backoff.ExponentialBackOff {
 	return &backoff.ExponentialBackOff{InitialInterval: firstPause, MaxInterval: longestPause, Multiplier: 1.5, RandomizationFactor: 0.3}
 }
 
-var errPanic = errors.New("an internal error, which is worth reporting")
-
 // contained keeps a fault in one connector from ending the gateway.
-func (c *connector) contained(work func() error) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%w: %v", errPanic, cause)
-			c.log.Debug(c.part+": panic", "stack", string(debug.Stack()))
-		}
-	}()
+func contained(work func() error) (err error) {
+	defer connectors.Contain(func(fault error) { err = fault })
 	return work()
 }
 

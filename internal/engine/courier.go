@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"gateway/connectors"
-	"gateway/internal/codec"
 	"gateway/internal/event"
 	"gateway/internal/ledger"
 )
@@ -85,7 +84,7 @@ func (c *courier) refill() error {
 // date corrects the outputs' provisional times. A Historian first waits a while for the clock to be set.
 func (c *courier) date(ctx context.Context) {
 	clock, outputs, first := c.engine.clock, c.backlog.outputs, c.backlog.position.Item
-	all := *c.engine.calendar.stored.Load()
+	all := c.engine.calendar.committed()
 	if c.dated = len(all) == 0; c.dated {
 		return
 	}
@@ -109,7 +108,7 @@ func (c *courier) date(ctx context.Context) {
 func (c *courier) awaitClock(ctx context.Context, open *span) {
 	c.markUp()
 	for began := time.Now(); !c.impatient; c.impatient = time.Since(began) > c.engine.clock.patience {
-		if all := *c.engine.calendar.stored.Load(); all[len(all)-1] != *open || ctx.Err() != nil {
+		if all := c.engine.calendar.committed(); all[len(all)-1] != *open || ctx.Err() != nil {
 			return
 		}
 		sleep(ctx, tickEvery)
@@ -127,7 +126,7 @@ func (c *courier) write(ctx context.Context) error {
 	if outcome.Done > 0 {
 		c.backlog.advance(outcome.Done)
 		c.report(report{
-			first: first, after: c.backlog.position, dropped: maps.Clone(outcome.Dropped),
+			first: first, after: c.backlog.position, dropped: maps.Clone(outcome.Dropped), resendable: c.keepWhole(outcome.Rejected, outputs),
 			rejected: c.withEvidence(outcome.Rejected, outputs), setAside: c.withEvidence(outcome.SetAside, outputs),
 		})
 	}
@@ -143,11 +142,11 @@ func (c *courier) writeContained(ctx context.Context, first uint64, outputs []co
 	if first < c.suspectsEnd {
 		outputs = outputs[:min(len(outputs), int(c.suspectsEnd-first+1)/2)]
 	}
-	err = c.contained(func() (err error) {
+	err = contained(func() (err error) {
 		outcome, err = c.implementation.Write(ctx, outputs)
 		return err
 	})
-	if errors.Is(err, errPanic) {
+	if errors.Is(err, connectors.ErrPanic) {
 		if c.suspectsEnd == first+1 {
 			outcome = connectors.Outcome{Done: 1, Rejected: []connectors.Refusal{{Fault: connectors.Fault{Reason: "internal error", Detail: err.Error()}}}}
 		}
@@ -164,15 +163,28 @@ func (c *courier) withEvidence(refusals []connectors.Refusal, outputs []connecto
 			continue
 		}
 		// A wide event may have very many.
-		if kept[i].Detail = c.engine.redact(r.Detail); i > 0 && refusals[i-1].Index == r.Index && kept[i-1].content != nil {
-			kept[i].evidence, kept[i].content = kept[i-1].evidence, kept[i-1].content
-			continue
+		if kept[i].Detail = c.engine.redact(r.Detail); i > 0 && refusals[i-1].Index == r.Index && kept[i-1].evidence != nil {
+			kept[i].evidence = kept[i-1].evidence
+		} else {
+			kept[i].evidence = outputs[r.Index].AppendJSON(nil)
 		}
-		refused := outputs[r.Index].Event
-		refused.Source = event.NewName(outputs[r.Index].Pipeline)
-		var content codec.Writer
-		new(event.Encoder).Encode(&content, &refused)
-		kept[i].evidence, kept[i].content = refused.AppendJSON(nil), content.Data
 	}
 	return kept
+}
+
+// keepWhole stores rejected events, and reports whether it could. If not, delivery goes on, since that is what frees a full disk.
+func (c *courier) keepWhole(rejected []connectors.Refusal, outputs []connectors.Output) bool {
+	if len(rejected) == 0 {
+		return false
+	}
+	var whole outbox
+	for _, r := range rejected {
+		whole.add(0, event.NewName(outputs[r.Index].Pipeline), &outputs[r.Index].Event)
+	}
+	if err := c.engine.refused.keep(c.part, whole.take()); err != nil {
+		c.health.Warn("rejects not kept", "rejected events cannot be kept for `gateway resend`: %v", err)
+		return false
+	}
+	c.health.Clear("rejects not kept")
+	return true
 }

@@ -19,6 +19,8 @@ const (
 	// A quota holds at least so many files, so that delivering or dropping one makes only a small step.
 	segmentsInQuota = 32
 	leastSegment    = 64 << 10
+	// Rejected events may take a tenth of the quota, and so may damaged files.
+	asideShare = 10
 	// What all sinks get of one batch is a still smaller step.
 	batchesInQuota = 64
 	// A warning comes when the buffer is half full, or will be full within a day.
@@ -42,6 +44,8 @@ type disk struct {
 	full bool
 	// ownQuota says that the setting is what limits the buffer, and not the free space.
 	ownQuota bool
+	// refused is the part of Used that rejected events take.
+	refused int64
 	// The growth is measured from a time at which so much was used.
 	since     time.Duration
 	usedSince int64
@@ -51,7 +55,7 @@ type disk struct {
 func (e *Engine) reviewDisk(now time.Duration) {
 	d, warnings := &e.disk, e.health.Part(ownPart)
 	if free, err := e.buffer.Free(); err == nil {
-		available := e.buffer.Size() + free
+		available := e.buffer.Size() + e.refused.size() + free
 		if d.Quota = available - available/reserveShare; e.cfg.Buffer.Quota > 0 {
 			d.Quota = min(int64(e.cfg.Buffer.Quota), max(d.Quota, available-reserve))
 		}
@@ -59,8 +63,11 @@ func (e *Engine) reviewDisk(now time.Duration) {
 		e.intake.mostBytes.Store(min(d.Quota/batchesInQuota/int64(max(1, len(e.sinks))), limitBytes))
 		d.ownQuota = d.Quota == int64(e.cfg.Buffer.Quota)
 	}
+	e.refused.limit(d.Quota/asideShare, e.buffer.SegmentSize)
+	d.refused = e.refused.size()
+	e.reviewDamaged()
 	e.checkRoom()
-	d.measure(now, slices.ContainsFunc(e.sinks, func(s *sink) bool { return !s.connected.Load() }) || d.Used > 3*e.buffer.SegmentSize+e.margin())
+	d.measure(now, slices.ContainsFunc(e.sinks, func(s *sink) bool { return !s.connected.Load() }) || d.Used-d.refused > 3*e.buffer.SegmentSize+e.margin())
 
 	lasts := time.Duration(min(d.Lasts, spec.MaxDuration.Seconds()) * float64(time.Second))
 	if soon := lasts > 0 && lasts < earlyWarning; d.full || !soon && d.Used <= d.Quota/2 {
@@ -73,7 +80,11 @@ func (e *Engine) reviewDisk(now time.Duration) {
 	if d.Used <= d.Quota/2 {
 		warnings.Clear("dropping")
 	}
-	if damaged := e.buffer.Damaged(); len(damaged) > 0 {
+}
+
+func (e *Engine) reviewDamaged() {
+	warnings := e.health.Part(ownPart)
+	if damaged := e.buffer.TrimDamaged(e.disk.Quota / asideShare); len(damaged) > 0 {
 		warnings.Warn("damaged", "what these damaged files held is lost, and they were set aside: %s; check the storage, and delete them to clear this warning",
 			strings.Join(damaged, ", "))
 	} else {
@@ -119,18 +130,18 @@ func (e *Engine) margin() int64 {
 // checkRoom pauses or resumes the intake, or drops the oldest events if that is the user's choice.
 func (e *Engine) checkRoom() {
 	d, warnings := &e.disk, e.health.Part(ownPart)
-	d.Used = e.buffer.Size()
+	d.Used = e.buffer.Size() + d.refused
 	wasFull := d.full
 	d.full = d.Used+e.margin() > d.Quota
 	switch {
-	case e.committer.failed != nil:
+	case e.committer.failed != nil && !d.full:
 	case !d.full:
 		warnings.Clear("full")
 		e.endGap()
-	case e.shedJournal():
+	case e.committer.failed == nil && e.shedJournal():
 	case e.cfg.Buffer.WhenFull == "drop_oldest" && e.dropOldest():
 		warnings.Warn("dropping", "the buffer is full, so the oldest undelivered events are deleted, as when_full says; %s", e.cure())
-	default:
+	case e.committer.failed == nil:
 		warnings.Warn("full", "intake is paused, because %s; nothing acknowledged is lost, but sources keep only so much; %s", d, e.cure())
 		e.noteGap("the buffer was full")
 	}
@@ -158,6 +169,9 @@ func (e *Engine) dropOldest() bool {
 	}
 	for stream, position := range positions {
 		e.skip(stream, position, "buffer full")
+	}
+	if e.committer.failed != nil {
+		e.buffer.Release(e.positions()) // the commit needs the room first
 	}
 	if e.buffer.NeedsOlderFiles(stateStream) {
 		e.journal.abandon()

@@ -48,6 +48,7 @@ type Engine struct {
 	health  *health.Board
 	ledger  *ledger.Ledger
 	buffer  *buffer.Buffer
+	refused *refused
 	clock   *clock
 	intake  *intake
 	config  atomic.Pointer[config.Config]
@@ -77,7 +78,7 @@ func Check(cfg *config.Config) error {
 
 func newEngine(cfg *config.Config, options Options) *Engine {
 	e := &Engine{
-		log: options.Log, ledger: ledger.New(), clock: cmp.Or(options.clock, newClock()), plant: &plant{}, committer: committer{skips: map[string]buffer.Position{}},
+		log: options.Log, ledger: ledger.New(), clock: cmp.Or(options.clock, newClock()), plant: &plant{}, committer: committer{parked: map[string]buffer.Position{}},
 		calls: make(chan func()), stopped: make(chan struct{}), started: time.Now(),
 	}
 	e.config.Store(cfg)
@@ -92,10 +93,10 @@ func Open(cfg *config.Config, options Options) (*Engine, error) {
 	}
 	e := newEngine(cfg, options)
 	var err error
-	if e.buffer, err = buffer.Open(options.DataDir); err != nil {
+	if e.buffer, err = openBuffer(options.DataDir, options.Format); err != nil {
 		return nil, err
 	}
-	if err := e.buffer.WriteAtMost(cmp.Or(options.Format, buffer.Format)); err != nil {
+	if e.refused, err = openRefused(options.DataDir, options.Format); err != nil {
 		return nil, errors.Join(err, e.buffer.Close())
 	}
 	e.boxID, e.dataDir = e.buffer.ID(), options.DataDir
@@ -104,10 +105,23 @@ func Open(cfg *config.Config, options Options) (*Engine, error) {
 		err = e.restore()
 	}
 	if err != nil {
-		return nil, errors.Join(err, e.buffer.Close())
+		return nil, errors.Join(err, e.closeFolder())
 	}
 	return e, nil
 }
+
+func openBuffer(dir string, format int) (*buffer.Buffer, error) {
+	b, err := buffer.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	if err := b.WriteAtMost(cmp.Or(format, buffer.Format)); err != nil {
+		return nil, errors.Join(err, b.Close())
+	}
+	return b, nil
+}
+
+func (e *Engine) closeFolder() error { return errors.Join(e.refused.close(), e.buffer.Close()) }
 
 // Health returns the list of warnings, to which other parts of the daemon may add.
 func (e *Engine) Health() *health.Board { return e.health }
@@ -135,7 +149,7 @@ func (e *Engine) Run(ctx context.Context) error {
 	}
 	err := e.stop()
 	e.suspects.close()
-	return errors.Join(err, e.buffer.Close())
+	return errors.Join(err, e.closeFolder())
 }
 
 // work does whatever is due, and returns how long that leaves until the next thing is.
@@ -152,6 +166,10 @@ func (e *Engine) work() time.Duration {
 	}
 	if e.lastReview+reviewEvery <= now.elapsed {
 		e.review()
+	}
+	if e.resendDue() {
+		e.resendSome()
+		return 0
 	}
 	return min(e.tickDue(), e.commitDue(), e.lastReview+reviewEvery) - e.clock.now().elapsed
 }

@@ -24,7 +24,7 @@ type player struct {
 // keepPlaying goes on after a panic, from what was taken in.
 func keepPlaying(ctx context.Context, sources []*source) {
 	for ; ctx.Err() == nil; sleep(ctx, longestPause) {
-		if err := sources[0].contained(func() error { play(ctx, sources); return nil }); err != nil {
+		if err := contained(func() error { play(ctx, sources); return nil }); err != nil {
 			for _, s := range sources {
 				s.markDown(err)
 				link{ctx, s}.tell(inputDown)

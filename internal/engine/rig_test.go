@@ -36,6 +36,7 @@ type rig struct {
 	connections   atomic.Int32
 	sinkIsDown    atomic.Bool
 	sinkPanics    atomic.Bool
+	sinkRejects   atomic.Bool
 	deliveredLock sync.Mutex
 	delivered     []event.Event
 }
@@ -87,7 +88,7 @@ func (r *rig) start(pipelines string, clock *clock) {
 // abort releases what a Run that has crashed still holds, and stores nothing.
 func (e *Engine) abort() {
 	stopAll(slices.Concat(e.sourceRunners(), e.sinkRunners())...)
-	_ = e.buffer.Close()
+	_ = e.closeFolder()
 }
 
 // crash ends the engine as kill -9 would.
@@ -184,6 +185,13 @@ func (s fakeSink) Connect(context.Context) error {
 func (s fakeSink) Write(_ context.Context, outputs []connectors.Output) (connectors.Outcome, error) {
 	if s.rig.sinkPanics.Swap(false) || slices.ContainsFunc(outputs, func(o connectors.Output) bool { return hasX(&o.Event, sinkPoison) }) {
 		panic("a fault in the sink")
+	}
+	if s.rig.sinkRejects.Load() {
+		var outcome connectors.Outcome
+		for range outputs {
+			outcome.Reject(connectors.Fault{Reason: "refused"})
+		}
+		return outcome, nil
 	}
 	s.rig.deliveredLock.Lock()
 	defer s.rig.deliveredLock.Unlock()

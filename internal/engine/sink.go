@@ -8,7 +8,6 @@ import (
 
 	"gateway/buffer"
 	"gateway/connectors"
-	"gateway/internal/codec"
 	"gateway/internal/event"
 	"gateway/internal/ledger"
 )
@@ -22,12 +21,11 @@ type sink struct {
 	engine         *Engine
 
 	// These belong to the goroutine of Run.
-	account       *ledger.Account
-	queued        *ledger.Counter
-	pending       codec.Writer
-	pendingEvents int
-	encoder       event.Encoder
-	position      buffer.Position
+	account   *ledger.Account
+	queued    *ledger.Counter
+	pending   outbox
+	resending *resending
+	position  buffer.Position
 	// skipped counted the events that were last given up.
 	skipped *ledger.Counter
 	// awaiting are closed once the commit that is being written is on disk.
@@ -49,11 +47,13 @@ type report struct {
 	lost               bool
 	rejected, setAside []refusal
 	dropped            map[string]int
+	// resendable says that the rejected events are stored whole.
+	resendable bool
 }
 
 type refusal struct {
 	connectors.Fault
-	evidence, content []byte
+	evidence []byte
 }
 
 func newSink(c *connector, implementation connectors.Sink, e *Engine) *sink {
@@ -62,17 +62,9 @@ func newSink(c *connector, implementation connectors.Sink, e *Engine) *sink {
 	return &sink{connector: c, implementation: implementation, urgent: urgent, engine: e, account: account, queued: account.Counter(ledger.Queued)}
 }
 
-// queue adds an event to the next commit. A batch starts with the elapsed time,
-// and in its events the pipeline takes the source's place.
+// queue adds an event to the next commit.
 func (s *sink) queue(pipeline event.Name, e *event.Event) {
-	if s.pendingEvents == 0 {
-		s.pending.Int(int64(s.engine.journal.elapsed))
-	}
-	source := e.Source
-	e.Source = pipeline
-	s.encoder.Encode(&s.pending, e)
-	e.Source = source
-	s.pendingEvents++
+	s.pending.add(s.engine.journal.elapsed, pipeline, e)
 	s.queued.N++
 }
 
@@ -85,14 +77,10 @@ func (s *sink) prepare() {
 }
 
 func (s *sink) committed() {
-	if s.pending.Reset(); cap(s.pending.Data) > 2*commitBytes {
-		s.pending.Data = nil
-	}
-	s.encoder.Reset()
 	for _, waiter := range s.awaiting {
 		close(waiter)
 	}
-	s.pendingEvents, s.awaiting = 0, nil
+	s.awaiting = nil
 }
 
 // report is called by the courier.
@@ -152,13 +140,20 @@ func (s *sink) book(r report) {
 		count -= uint64(dropped)
 	}
 	s.account.Counter(ledger.Delivered).N += count - uint64(len(r.rejected))
+	reject := s.account.Reject
+	if r.resendable {
+		reject = s.account.RejectResendable
+	}
 	for _, refused := range r.rejected {
-		s.account.RejectWhole(refused.Reason, refused.Detail, refused.evidence, refused.content)
+		reject(refused.Reason, refused.Detail, refused.evidence)
 	}
 	for _, refused := range r.setAside {
 		s.account.SetAside(refused.Reason, refused.Detail, refused.evidence)
 	}
 }
+
+// goOnFrom makes a new sink skip what an earlier one of its name has dealt with, though that may not be committed yet.
+func (s *sink) goOnFrom(position buffer.Position) { s.skipTo(position, &ledger.Counter{}) }
 
 // skipTo gives up the events before a position, which the counter has counted.
 func (s *sink) skipTo(position buffer.Position, counter *ledger.Counter) {
@@ -168,7 +163,7 @@ func (s *sink) skipTo(position buffer.Position, counter *ledger.Counter) {
 
 // backlog is how many events are still to be delivered.
 func (s *sink) backlog() uint64 {
-	return s.engine.buffer.Backlog(s.part, s.collect()) + uint64(s.pendingEvents)
+	return s.engine.buffer.Backlog(s.part, s.collect()) + uint64(s.pending.events+s.engine.committer.unwritten()[s.part].Items)
 }
 
 func (s *sink) awaitDrained(ctx context.Context) {

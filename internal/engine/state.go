@@ -92,7 +92,7 @@ func (e *Engine) restore() error {
 		e.log.Info("restored the last snapshot", "journals", r.journals)
 	}
 	e.flow.Resume()
-	e.calendar.stored.Store(new(slices.Clone(e.calendar.spans)))
+	e.calendar.stored = slices.Clone(e.calendar.spans)
 	// The rerun has counted everything a second time.
 	e.ledger.Clear()
 	for _, saved := range r.ledgers {

@@ -1,10 +1,6 @@
 package flow
 
 import (
-	"fmt"
-	"runtime"
-	"strings"
-
 	"gateway/config"
 	"gateway/internal/event"
 	"gateway/internal/health"
@@ -120,15 +116,7 @@ const internalError = "internal error"
 
 // blame warns of a panic, and returns its description. It is called while that is being recovered from.
 func blame(cause any, reporter health.Reporter) string {
-	detail := fmt.Sprint(cause)
-	var callers [16]uintptr
-	frames := runtime.CallersFrames(callers[:runtime.Callers(3, callers[:])])
-	for frame, more := frames.Next(); more; frame, more = frames.Next() {
-		if !strings.HasPrefix(frame.Function, "runtime.") {
-			detail = fmt.Sprintf("%v, in %s at line %d", cause, frame.Function, frame.Line)
-			break
-		}
-	}
+	detail := health.DescribePanic(cause)
 	reporter.Warn(internalError, "an internal error, which is worth reporting, and may have cost a result: %s", detail)
 	return detail
 }

@@ -37,8 +37,6 @@ const (
 const (
 	RejectsPerPart = 1000
 	EvidenceBytes  = 1024
-	// ContentBytes bounds the content of one part's rejects.
-	ContentBytes = 1 << 20
 )
 
 // Counter counts one outcome of one part.
@@ -57,9 +55,8 @@ type Reject struct {
 	Detail string `json:"detail"`
 	// Evidence is the start of the message, or of the event as JSON.
 	Evidence string `json:"evidence"`
-	// Resendable says that Content holds all of a sink's event.
-	Resendable bool   `json:"resendable"`
-	Content    []byte `json:"-"`
+	// Resendable says that all of a sink's event was stored, to be sent again.
+	Resendable bool `json:"resendable"`
 }
 
 // Ledger holds every part's account.
@@ -81,7 +78,6 @@ type Account struct {
 	part     string
 	counters map[string]*Counter
 	rejects  []Reject
-	content  int
 }
 
 // Account returns a part's account, opening it if need be.
@@ -110,41 +106,35 @@ func (a *Account) Because(outcome, reason string) *Counter { return a.Counter(ou
 
 // Reject counts an event or message that could not be used, and keeps the evidence.
 func (a *Account) Reject(reason, detail string, evidence []byte) {
-	a.keep(Rejected, reason, detail, evidence, nil)
+	a.keep(Rejected, reason, detail, evidence, false)
 }
 
-// RejectWhole is Reject for an event that can be sent again from its content.
-func (a *Account) RejectWhole(reason, detail string, evidence, content []byte) {
-	a.keep(Rejected, reason, detail, evidence, content)
+// RejectResendable is Reject for an event that is stored whole.
+func (a *Account) RejectResendable(reason, detail string, evidence []byte) {
+	a.keep(Rejected, reason, detail, evidence, true)
 }
 
-// TakeResendable removes the rejects that have their content, and returns them. The next Save must be whole.
-func (a *Account) TakeResendable() []Reject {
-	taken := slices.DeleteFunc(slices.Clone(a.rejects), func(r Reject) bool { return !r.Resendable })
-	a.rejects, a.content = slices.DeleteFunc(a.rejects, func(r Reject) bool { return r.Resendable }), 0
-	return taken
-}
+// ForgetResendable removes the rejects that are about to be sent again. The next Save must be whole.
+func (a *Account) ForgetResendable() { a.rejects = slices.DeleteFunc(a.rejects, isResendable) }
+
+func isResendable(r Reject) bool { return r.Resendable }
 
 // SetAside counts a value that could not be used while its event went on, and keeps the evidence.
 func (a *Account) SetAside(reason, detail string, evidence []byte) {
-	a.keep(SetAside, reason, detail, evidence, nil)
+	a.keep(SetAside, reason, detail, evidence, false)
 }
 
-func (a *Account) keep(outcome, reason, detail string, evidence, content []byte) {
+func (a *Account) keep(outcome, reason, detail string, evidence []byte, resendable bool) {
 	a.Because(outcome, reason).N++
 	a.ledger.lastReject++
 	a.store(Reject{
 		Number: a.ledger.lastReject, Time: a.ledger.Now, Part: a.part,
-		Reason: reason, Detail: excerpt([]byte(detail)), Evidence: excerpt(evidence), Content: content,
+		Reason: reason, Detail: excerpt([]byte(detail)), Evidence: excerpt(evidence), Resendable: resendable,
 	})
 }
 
 func (a *Account) store(reject Reject) {
-	reject.Resendable = len(reject.Content) > 0
-	a.rejects, a.content = append(a.rejects, reject), a.content+len(reject.Content)
-	for len(a.rejects) > RejectsPerPart || a.content > ContentBytes && len(a.rejects) > 1 {
-		a.rejects, a.content = a.rejects[1:], a.content-len(a.rejects[0].Content)
-	}
+	a.rejects = append(a.rejects[max(0, len(a.rejects)+1-RejectsPerPart):], reject)
 }
 
 func excerpt(text []byte) string {
@@ -171,7 +161,9 @@ func (l *Ledger) Parts() []string { return slices.Sorted(maps.Keys(l.accounts)) 
 
 // Keep closes the accounts of all but the given parts, unless they hold events that can be sent again.
 func (l *Ledger) Keep(parts []string) {
-	maps.DeleteFunc(l.accounts, func(part string, a *Account) bool { return a.content == 0 && !slices.Contains(parts, part) })
+	maps.DeleteFunc(l.accounts, func(part string, a *Account) bool {
+		return !slices.Contains(parts, part) && !slices.ContainsFunc(a.rejects, isResendable)
+	})
 }
 
 // Rejects lists the kept rejects, oldest first.
@@ -214,7 +206,7 @@ func (l *Ledger) Save(w *codec.Writer, whole bool) {
 		w.Text(reject.Reason)
 		w.Text(reject.Detail)
 		w.Text(reject.Evidence)
-		w.Bytes(reject.Content)
+		w.Bool(reject.Resendable)
 	}
 }
 
@@ -228,8 +220,7 @@ func (l *Ledger) Load(r *codec.Reader) {
 		}
 	}
 	for range r.Len() {
-		reject := Reject{Number: r.Uint(), Time: r.Int(), Part: r.Text(), Reason: r.Text(), Detail: r.Text(), Evidence: r.Text()}
-		reject.Content = slices.Clone(r.Bytes())
+		reject := Reject{Number: r.Uint(), Time: r.Int(), Part: r.Text(), Reason: r.Text(), Detail: r.Text(), Evidence: r.Text(), Resendable: r.Bool()}
 		l.Account(reject.Part).store(reject)
 		l.lastReject, l.savedReject = reject.Number, reject.Number
 	}
@@ -238,7 +229,7 @@ func (l *Ledger) Load(r *codec.Reader) {
 // Clear zeroes every counter and forgets the rejects. Accounts and counters stay valid.
 func (l *Ledger) Clear() {
 	for _, account := range l.accounts {
-		account.rejects, account.content = nil, 0
+		account.rejects = nil
 		for _, counter := range account.counters {
 			counter.N = 0
 		}

@@ -270,3 +270,35 @@ func TestFileSystemThatIsReallyFull(t *testing.T) {
 		})
 	}
 }
+
+func TestReloadCuresAFileSystemThatIsReallyFull(t *testing.T) {
+	t.Parallel()
+	for _, cure := range []string{"the sink's address", "drop_oldest"} {
+		t.Run(cure, func(t *testing.T) {
+			t.Parallel()
+			var sink collector
+			astray := edit(forwarding, "SINK", "http://"+servers.FreeAddr(t))
+			r, disk := newRigBefore(t, &sink, astray), smallFileSystem(t, "16m")
+			r.DataDir = filepath.Join(disk, "data")
+			r.startSubscribed()
+			r.sendCommitted(400, 10_000, astray)
+			fill(t, filepath.Join(disk, "ballast"))
+			r.send(400, 10_000)
+			r.awaitWarning("cannot commit")
+
+			// The sink leaves, and the source gets a new connection, while both have a share in the failed commit.
+			r.reload(edit(astray, "history", "archive", "time: ts", "time: ts, timeout: 20s"))
+			if cure == "drop_oldest" {
+				r.reload(astray + "buffer: {when_full: drop_oldest}\n")
+				r.awaitReceived()
+			}
+			r.reload(forwarding)
+			r.awaitReceived()
+			s := r.awaitDrained()
+			lost := int(s.Sinks[0].Counts["lost: buffer full"])
+			if got := numbersIn(sink.take()...); !slices.Equal(got, span(lost, r.sent)) || s.sink(ledger.Lost) != lost || (lost > 0) != (cure == "drop_oldest") {
+				t.Errorf("%d of %d have arrived: %+v", len(got), r.sent, s)
+			}
+		})
+	}
+}

@@ -3,49 +3,15 @@ package engine
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"gateway/buffer"
-	"gateway/internal/codec"
-	"gateway/internal/event"
 	"gateway/internal/flow"
 	"gateway/internal/ledger"
 	"gateway/internal/suggest"
 )
-
-// Resend queues a sink's rejected events again, or with no name every sink's, and returns how many.
-func (e *Engine) Resend(ctx context.Context, name string) (count int, err error) {
-	called := e.call(ctx, func() { count, err = e.resend(name) })
-	return count, cmp.Or(called, err)
-}
-
-func (e *Engine) resend(name string) (count int, err error) {
-	if name != "" && named(e.sinks, name) == nil {
-		return 0, e.noSuchSink(name)
-	}
-	if e.paused() {
-		return 0, errPaused
-	}
-	for _, s := range e.sinks {
-		if name != "" && s.name != name {
-			continue
-		}
-		s.collect()
-		for _, reject := range s.account.TakeResendable() {
-			var rejected event.Event
-			new(event.Decoder).Decode(codec.NewReader(reject.Content), &rejected)
-			s.queue(rejected.Source, &rejected)
-			count++
-		}
-	}
-	e.journal.abandon()
-	return count, e.settle()
-}
-
-var errPaused = errors.New("the intake is paused, since the buffer has no room")
 
 // Discard gives up the backlog of a sink, also of one that is no longer configured, and returns its size.
 func (e *Engine) Discard(ctx context.Context, name string) (count int, err error) {
@@ -85,7 +51,7 @@ func (e *Engine) skip(stream string, to buffer.Position, reason string) uint64 {
 	if s := named(e.sinks, strings.TrimPrefix(stream, flow.SinkPart)); s != nil {
 		s.skipTo(to, lost)
 	} else {
-		e.committer.skips[stream] = to
+		e.committer.parked[stream] = to
 	}
 	e.committer.soon = true
 	return count

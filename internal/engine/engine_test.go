@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -56,4 +57,31 @@ func TestEventsThatAStepHeldAreAccountedForAfterAChange(t *testing.T) {
 	}
 	r.start(sorting("renamed", "2h"), nil)
 	expect(t, r.now().Pipelines[0].Steps[0].Counts, "map[lost: state reset:2 received:2]")
+}
+
+func TestAChangeWhileCommitsFailRepeatsAndLosesNothing(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.sinkIsDown.Store(true)
+	r.start(summing, nil)
+	r.send(1)
+	r.commit()
+	// The next commit begins a new file, in a folder that is gone.
+	expect(t, r.call(context.Background(), func() { r.buffer.SegmentSize = 0; expect(t, os.Rename(r.dir, r.dir+".away"), "<nil>") }), "<nil>")
+	r.send(2)
+	r.await("the pause", func() bool { return r.now().Paused })
+	r.sinkIsDown.Store(false)
+	r.awaitDelivered(1)
+
+	r.settings = "name: renamed" // which replaces the source and the sink
+	expect(t, r.Apply(context.Background(), r.configuration("", summing)), "<nil>")
+	expect(t, r.now().Sinks[0].Backlog, "1")
+	expect(t, os.Rename(r.dir+".away", r.dir), "<nil>")
+	r.send(3)
+	r.await("the backlog", func() bool { return r.now().Sinks[0].Backlog == 0 })
+	if delivered := r.awaitDelivered(3); len(delivered) != 3 {
+		t.Errorf("%d were delivered", len(delivered))
+	} else {
+		expect(t, &delivered[2], `"sum":6}`)
+	}
 }

@@ -66,10 +66,13 @@ func TestAChangeWhileCommitsFailRepeatsAndLosesNothing(t *testing.T) {
 	r.start(summing, nil)
 	r.send(1)
 	r.commit()
-	// The next commit begins a new file, in a folder that is gone.
-	expect(t, r.call(context.Background(), func() { r.buffer.SegmentSize = 0; expect(t, os.Rename(r.dir, r.dir+".away"), "<nil>") }), "<nil>")
-	r.send(2)
-	r.await("the pause", func() bool { return r.now().Paused })
+	_ = r.call(context.Background(), func() {
+		// This commit begins a new file, in a folder that is gone.
+		r.buffer.SegmentSize = 1
+		expect(t, os.Rename(r.dir, r.dir+".away"), "<nil>")
+		link{context.Background(), r.sources[0]}.Deliver(reading(2))
+		expect(t, r.settle(), "cannot write")
+	})
 	r.sinkIsDown.Store(false)
 	r.awaitDelivered(1)
 

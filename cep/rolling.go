@@ -18,7 +18,7 @@ var Rolling = spec.Describe(spec.About{
 
 type rollingSettings struct {
 	trailSettings
-	Set spec.Map[spec.Expr] `setting:"set,required" doc:"The fields to add, as expressions over aggregates and the event's own fields."`
+	Set spec.Map[spec.Expr] `setting:"set,required" doc:"The fields to add, as expressions over the event's own fields and aggregates such as mean(x), median(x) and zscore(x)."`
 }
 
 type rolling struct{ trails }

@@ -35,7 +35,7 @@ type windowSettings struct {
 	Max     time.Duration       `setting:"max" doc:"Cuts a session, cycle or batch that lasts this long."`
 	MaxAge  time.Duration       `setting:"max_age" doc:"After a pause this long, a session, cycle or batch starts without the values that its key last sent. By default they hold for ever."`
 	Wait    *time.Duration      `setting:"wait" min:"0" doc:"How far out of order events may be, and so how long a result waits: 5s by default. Not for count windows."`
-	Select  spec.Map[spec.Expr] `setting:"select,required" doc:"The fields of a result, as expressions over aggregates."`
+	Select  spec.Map[spec.Expr] `setting:"select,required" doc:"The fields of a result, as expressions over aggregates such as count(), mean(x), min(x), max(x), stddev(x) and median(x)."`
 	processing.By
 }
 

@@ -75,7 +75,7 @@ func (l *loader) readBox() {
 		err = file.Err()
 	}
 	l.hide(spec.Secrets(l.box)...)
-	l.boxErr = err
+	l.boxErr, l.VariableFiles = err, file.VariableFiles
 }
 
 // takeBoxName lets no box run under the default name because its own could not be read.
@@ -98,9 +98,9 @@ func (b Box) lookUp(name string) (string, bool) {
 	return "", false
 }
 
-// BoxSecrets lists the names of the secrets in the BoxFile of a configuration's folder.
-func BoxSecrets(dir string) []string {
-	l := loader{Config: &Config{Path: dir}, dir: dir}
+// Variables returns what fills in the variables of the configuration at path, and the names of those that BoxFile declares to be no secrets.
+func Variables(path string) (resolve spec.Resolver, public []string) {
+	l := loader{Config: &Config{Path: path}, dir: filepath.Dir(path)}
 	l.readBox()
-	return l.box.Secrets.Names()
+	return l.resolve, slices.DeleteFunc(l.box.Variables.Names(), func(name string) bool { return slices.Contains(l.box.Secrets.Names(), name) })
 }

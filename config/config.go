@@ -30,9 +30,18 @@ type Config struct {
 	Sinks     []*Sink
 	// SetsListen says that web.listen is written, and not the default.
 	SetsListen bool
+	// Files are those that settings name, and VariableFiles those of each ${file:PATH}.
+	Files         []NamedFile
+	VariableFiles []string
 
 	secrets  []string
 	mistakes []spec.Mistake
+}
+
+// NamedFile is a file or folder, with the setting that names it.
+type NamedFile struct {
+	Path, Setting string
+	Line, Column  int
 }
 
 // Source is a configured source.

@@ -63,6 +63,7 @@ func Parse(path string, text []byte, options Options) (*Config, error) {
 		return nil, l.Err()
 	}
 	l.load(root)
+	l.noteFiles(root, "")
 	return l.Config, nil
 }
 
@@ -105,6 +106,19 @@ func (l *loader) load(root *spec.Node) {
 	for _, pipeline := range l.Pipelines {
 		pipeline.From = known(pipeline, "from", pipeline.From, "source or pipeline", streams)
 		pipeline.To = known(pipeline, "to", pipeline.To, "sink", sinks)
+	}
+}
+
+// noteFiles lists the files that decoding has come across.
+func (l *loader) noteFiles(node *spec.Node, setting string) {
+	if node.Key != nil {
+		setting = node.Key.Text
+	}
+	if node.NamesFile {
+		l.Files = append(l.Files, NamedFile{spec.Resolve(l.dir, node.Text), setting, node.Line, node.Column})
+	}
+	for _, child := range node.Children {
+		l.noteFiles(child, setting)
 	}
 }
 

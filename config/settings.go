@@ -27,10 +27,11 @@ type General struct {
 
 // Web is the `web` setting.
 type Web struct {
-	Listen Address   `setting:"listen" default:"127.0.0.1:8080" doc:"The address to listen on. Port 0 picks a free one. Other machines are served over HTTPS only."`
-	Hosts  []string  `setting:"hosts" doc:"Names by which browsers reach this box, beside its addresses and its own host name."`
-	Cert   spec.File `setting:"cert" doc:"A PEM file of the certificate for HTTPS. By default the gateway makes its own."`
-	Key    spec.File `setting:"key" doc:"A PEM file of that certificate's key."`
+	Listen  Address     `setting:"listen" default:"127.0.0.1:8080" doc:"The address to listen on. Port 0 picks a free one. Other machines are served over HTTPS only."`
+	Hosts   []string    `setting:"hosts" doc:"Names by which browsers reach this box, beside its addresses and its own host name."`
+	Cert    spec.File   `setting:"cert" doc:"A PEM file of the certificate for HTTPS. By default the gateway makes its own."`
+	Key     spec.File   `setting:"key" doc:"A PEM file of that certificate's key."`
+	Folders []spec.Path `setting:"folders" doc:"Folders whose files a setting made on the page may name, beside the uploads. Only a change on the box can add one."`
 }
 
 // Buffer is the `buffer` setting.

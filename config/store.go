@@ -144,8 +144,11 @@ func (s *Store) Check(text []byte) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	return cfg, s.options.Check(cfg)
+	return cfg, s.Build(cfg)
 }
+
+// Build finds the mistakes that show only when the components are built, and returns them with all others.
+func (s *Store) Build(cfg *Config) error { return s.options.Check(cfg) }
 
 // Reload runs the file as it is now.
 func (s *Store) Reload(ctx context.Context) (Version, error) {

@@ -19,9 +19,12 @@ var secretName = regexp.MustCompile(`(?i)(password|token|secret|authorization|ap
 // resolve fills in ${NAME}, ${NAME:-default} and ${file:PATH}.
 func (l *loader) resolve(reference string) (string, error) {
 	if path, isFile := strings.CutPrefix(reference, "file:"); isFile {
-		text, err := ReadText(spec.Resolve(l.dir, strings.TrimSpace(path)))
+		name := strings.TrimSpace(path)
+		path = spec.Resolve(l.dir, name)
+		l.VariableFiles = append(l.VariableFiles, path)
+		text, err := ReadText(path)
 		value := strings.TrimSpace(string(text))
-		if BelongsToBox(strings.TrimSpace(path)) {
+		if BelongsToBox(name) {
 			l.hide(value)
 		}
 		return value, err

@@ -166,11 +166,11 @@ func TestSecretsAreHiddenAndRestored(t *testing.T) {
 	if strings.Contains(hidden, "hunter") || !strings.Contains(hidden, "Visible") || !strings.Contains(hidden, "${TOKEN}") {
 		t.Fatal(hidden)
 	}
-	restored, mistakes := secrets.Restore(hidden, stored)
+	restored, mistakes := secrets.Restore(hidden, Stored{Texts: []string{stored}})
 	if mistakes != nil || !equal(parse(restored), parse(stored)) || !strings.Contains(restored, "# password: hunter2") || !strings.Contains(restored, "# ask Ü") {
 		t.Errorf("%v\n%s", mistakes, restored)
 	}
-	if renamed, mistakes := secrets.Restore(strings.Replace(hidden, "  a:", "  z:", 1), stored); mistakes != nil || !strings.Contains(renamed, "hunter1") {
+	if renamed, mistakes := secrets.Restore(strings.Replace(hidden, "  a:", "  z:", 1), Stored{Texts: []string{stored}}); mistakes != nil || !strings.Contains(renamed, "hunter1") {
 		t.Errorf("a renamed sink: %v", mistakes)
 	}
 }
@@ -203,9 +203,34 @@ func TestSecretsGoToNoOtherAddress(t *testing.T) {
 	for _, swap := range [][2]string{
 		{"http://one", "http://evil"}, {"@two", "@evil"}, {"http://three", "http://evil"}, {"http://four", "http://evil"},
 		{"url: http://one", "url: http://one\n    tls: {insecure: true}"}, {"Visible", `"${TOKEN:-x}"`}, {"  d: {", "  d: {username: *shared, "},
+		{"  d: {", "  d: {fields: {*shared : x}, "}, {"token: Visible", `"${TOKEN}": x`}, {"Visible", `"\x24\uE000TOKEN:-{\uE001"`}, {"Visible", "${HOME}"},
+		{"url: http://three", "url: http://three\n    security: none"}, {"me:***@two", "me:80#@two"}, {"token: ${TOKEN}", "token: ${UNUSED}"},
 	} {
-		if restored, mistakes := secrets.Restore(strings.Replace(hidden, swap[0], swap[1], 1), stored); mistakes == nil || strings.Contains(restored, "hunter") {
+		if restored, mistakes := secrets.Restore(strings.Replace(hidden, swap[0], swap[1], 1), Stored{Texts: []string{stored}}); mistakes == nil || strings.Contains(restored, "hunter") {
 			t.Errorf("%s was accepted", swap[1])
+		}
+	}
+}
+
+func TestASecretInACommentStaysInOne(t *testing.T) {
+	text := "pipelines:\n p:\n  from: |\n    # password: \"***\"\n"
+	if restored, mistakes := secrets.Restore(text, Stored{Texts: []string{stored}}); restored != text || mistakes != nil {
+		t.Errorf("%v\n%s", mistakes, restored)
+	}
+}
+
+func TestOnlyVariablesWithoutSecretsMayMove(t *testing.T) {
+	values := map[string]string{"PLAIN": "http://one", "LOGIN": "http://me:hunter@two", "K": "hunter"}
+	box := Stored{
+		Texts:   []string{`sinks: {a: {url: "${PLAIN}"}, b: {url: "${LOGIN}"}, c: {url: "http://three?k=${K}"}}`},
+		Resolve: func(name string) (string, error) { return values[name], nil }, Public: []string{"LINE"},
+	}
+	if _, mistakes := secrets.Restore(box.Texts[0], box); mistakes != nil {
+		t.Error(mistakes)
+	}
+	for name, mayMove := range map[string]bool{"PLAIN": true, "LINE": true, "LOGIN": false, "K": false, "OTHER": false, "file:x": false} {
+		if _, mistakes := secrets.Restore("name: ${"+name+"}", box); (mistakes == nil) != mayMove {
+			t.Errorf("%s: %v", name, mistakes)
 		}
 	}
 }

@@ -8,6 +8,25 @@ import (
 	"gateway/internal/spec"
 )
 
+var (
+	// addressSetting decides who gets a secret, or could overhear it.
+	addressSetting = regexp.MustCompile(`^(type|tls|security|policy|fingerprint|.*url|.*address|.*host|proxy)$`)
+	// loginPassword leaves out a password with ? or #, which would make the user's name the host.
+	loginPassword  = regexp.MustCompile(`(://[^/@:\s]*:)[^/\s?#]+@`)
+	urlWithSecret  = regexp.MustCompile(`://.*[@?]`)
+	secretVariable = regexp.MustCompile(`(?i)token|pass|secret|key$`)
+)
+
+// Stored is what the box holds, and a draft may draw on.
+type Stored struct {
+	// Texts are configurations, of which the first counts most.
+	Texts []string
+	// Resolve fills in their variables.
+	Resolve spec.Resolver
+	// Public names the variables that the box declares to be no secrets.
+	Public []string
+}
+
 // use is a setting of a part that talks to an address.
 type use struct {
 	setting, address string
@@ -17,9 +36,10 @@ type use struct {
 type vault struct {
 	// hidden holds what Hide replaces: by the name of the part, and under "" that of any part.
 	hidden map[use]map[string]*spec.Node
-	// references holds where each reference to a secret is used.
-	references map[string][]use
-	remarks    map[string]string
+	// uses holds where each variable stands, and secret whether it may hold a secret.
+	uses    map[string][]use
+	secret  map[string]bool
+	remarks map[string]string
 }
 
 // uses returns the use of a path in a file.
@@ -31,8 +51,8 @@ func uses(root *spec.Node) func(path []string) use {
 		if !known {
 			var settings []string
 			for below, node := range walk(at(root, part)) {
-				if slices.ContainsFunc(below, addressSetting.MatchString) {
-					settings = append(settings, pathID(below)+"="+urlPassword.ReplaceAllString(node.Written, "$1"))
+				if slices.ContainsFunc(below, addressSetting.MatchString) || node.Key != nil && node.Key.Variables != nil {
+					settings = append(settings, pathID(below)+"="+loginPassword.ReplaceAllString(node.Written, "$1"))
 				}
 			}
 			slices.Sort(settings)
@@ -58,28 +78,36 @@ func (s *Secrets) isMask(path []string, node *spec.Node) bool {
 	return node.Written == spec.Mask && s.isSecret(path) || strings.Contains(node.Written, ":"+spec.Mask+"@")
 }
 
-func (s *Secrets) vaultOf(stored []string) vault {
-	v := vault{map[use]map[string]*spec.Node{}, map[string][]use{}, map[string]string{}}
-	for _, text := range slices.Backward(stored) {
-		root := parse(text)
+// variablesOf lists the variables in a value and in its key, without their defaults.
+func variablesOf(node *spec.Node) []string {
+	names := slices.Clone(node.Variables)
+	if node.Key != nil {
+		names = append(names, node.Key.Variables...)
+	}
+	for i, name := range names {
+		if !strings.HasPrefix(name, "file:") {
+			names[i], _, _ = strings.Cut(name, ":-")
+		}
+	}
+	return names
+}
+
+func (s *Secrets) vaultOf(stored Stored) vault {
+	v := vault{map[use]map[string]*spec.Node{}, map[string][]use{}, map[string]bool{}, map[string]string{}}
+	for _, text := range slices.Backward(stored.Texts) {
+		root, _ := spec.Parse([]byte(text), stored.Resolve)
 		useOf, places := uses(root), s.hiddenPlaces(root)
 		for path, node := range walk(root) {
-			if node.Shape != spec.Scalar {
-				continue
-			}
-			u := useOf(path)
-			if places[placeOf(node)] {
+			if node.Shape == spec.Scalar && places[placeOf(node)] {
+				u := useOf(path)
 				if v.hidden[u] == nil {
 					v.hidden[u] = map[string]*spec.Node{}
 				}
 				v.hidden[u][pathID(partOf(path))], v.hidden[u][""] = node, node
 			}
-			secret := node.Written
-			if !s.isSecret(path) {
-				secret = urlPassword.FindString(secret)
-			}
-			for _, name := range referencesIn(secret) {
-				v.references[name] = append(v.references[name], u)
+			for _, name := range variablesOf(node) {
+				v.uses[name] = append(v.uses[name], useOf(path))
+				v.secret[name] = v.secret[name] || s.isSecret(path) || urlWithSecret.MatchString(node.Text) || secretVariable.MatchString(name)
 			}
 		}
 		for line := range strings.SplitSeq(text, "\n") {
@@ -91,41 +119,38 @@ func (s *Secrets) vaultOf(stored []string) vault {
 	return v
 }
 
-func referencesIn(text string) []string {
-	names := reference.FindAllString(text, -1)
-	for i, written := range names {
-		names[i], _, _ = strings.Cut(written[2:len(written)-1], ":-")
-	}
-	return names
-}
-
-// Restore puts back what Hide took out of one of the stored texts, of which the first counts most. Every line keeps its number.
-// It is a mistake if a stored secret, or a reference to one, would go to another address than before.
-func (s *Secrets) Restore(text string, stored ...string) (string, []spec.Mistake) {
-	if !strings.Contains(text, spec.Mask) && !reference.MatchString(text) {
+// Restore puts back what Hide took out of a stored text. Every line keeps its number. It is a mistake if a stored
+// secret would go to another address or setting than before, and so is a variable of which nothing is known.
+func (s *Secrets) Restore(text string, stored Stored) (string, []spec.Mistake) {
+	// A backslash can spell a dollar sign.
+	if !strings.Contains(text, spec.Mask) && !strings.ContainsAny(text, `$\`) {
 		return text, nil
 	}
-	v, root := s.vaultOf(stored), parse(text)
-	useOf, places := uses(root), s.hiddenPlaces(root)
+	root := parse(text)
+	if root == nil {
+		return text, nil
+	}
+	v, useOf, places := s.vaultOf(stored), uses(root), s.hiddenPlaces(root)
 	changes := map[Place]change{}
 	var mistakes []spec.Mistake
 	for path, node := range walk(root) {
-		if node.Shape != spec.Scalar {
-			continue
+		if node.Key != nil && places[placeOf(node.Key)] && strings.Contains(node.Key.Written, spec.Mask) {
+			mistakes = append(mistakes, node.Mistakef("a stored secret cannot be a name"))
 		}
-		u := useOf(path)
-		if places[placeOf(node)] && (node.Written == spec.Mask || s.isMask(path, node)) {
-			secret := v.hidden[u][pathID(partOf(path))]
+		if node.Shape == spec.Scalar && places[placeOf(node)] && (node.Written == spec.Mask || s.isMask(path, node)) {
+			secret := v.hidden[useOf(path)][pathID(partOf(path))]
 			if secret == nil {
-				secret = v.hidden[u][""]
+				secret = v.hidden[useOf(path)][""]
 			}
 			if changes[placeOf(node)] = (change{node, secret}); secret == nil {
 				mistakes = append(mistakes, node.Mistakef("enter this secret again: a stored one is sent only to the address that it was entered for"))
 			}
 		}
-		for _, name := range referencesIn(node.Written) {
-			allowed := v.references[name]
-			if allowed != nil && !slices.Contains(allowed, u) && !wasWritten(stored, path, node, u) {
+		for _, name := range variablesOf(node) {
+			switch {
+			case v.uses[name] == nil && !slices.Contains(stored.Public, name):
+				mistakes = append(mistakes, node.Mistakef("${%s} may hold a secret, so only a change to the file on the box can bring it in; enter the value itself", name))
+			case v.secret[name] && !slices.Contains(v.uses[name], useOf(path)):
 				mistakes = append(mistakes, node.Mistakef("${%s} is a stored secret, which is sent only to the address that it is set up for; "+
 					"enter the secret itself, or change the file on the box", name))
 			}
@@ -134,43 +159,27 @@ func (s *Secrets) Restore(text string, stored ...string) (string, []spec.Mistake
 	if mistakes != nil {
 		return text, mistakes
 	}
+	return v.putBack(text, root, changes)
+}
+
+// putBack makes sure that each secret lands where it belongs: what looks like a comment may be a line of a long text.
+func (v vault) putBack(text string, root *spec.Node, changes map[Place]change) (string, []spec.Mistake) {
 	lines := replace(text, changes)
+	bare := strings.Join(lines, "\n")
 	for i, line := range lines {
 		if original, found := v.remarks[line]; found {
 			lines[i] = original
 		}
 	}
-	return strings.Join(lines, "\n"), nil
-}
-
-// wasWritten reports whether a stored text has the same value for the same use, such as one variable for both user and password.
-func wasWritten(stored []string, path []string, node *spec.Node, u use) bool {
-	for _, text := range stored {
-		root := parse(text)
-		for oldPath, old := range walk(root) {
-			if old.Written == node.Written && slices.Equal(oldPath, path) && uses(root)(oldPath) == u {
-				return true
-			}
+	for _, node := range walk(root) {
+		if c, changed := changes[placeOf(node)]; changed && node.Shape == spec.Scalar {
+			node.Written = c.now.Written
 		}
 	}
-	return false
-}
-
-var secretVariable = regexp.MustCompile(`(?i)token|passw|secret|key$`)
-
-// Exposed finds new references, in settings that can be shown, to variables that are among secrets or are named like one.
-func (s *Secrets) Exposed(text string, secrets []string, stored ...string) (mistakes []spec.Mistake) {
-	if !reference.MatchString(text) {
-		return nil
-	}
-	root := parse(text)
-	useOf := uses(root)
-	for path, node := range walk(root) {
-		for _, name := range referencesIn(urlPassword.ReplaceAllString(node.Written, "$1")) {
-			if (slices.Contains(secrets, name) || secretVariable.MatchString(name)) && !s.isSecret(path) && !wasWritten(stored, path, node, useOf(path)) {
-				mistakes = append(mistakes, node.Mistakef("${%s} holds secrets, so from here it can be used only in a setting such as a password or token", name))
-			}
+	for _, restored := range []string{strings.Join(lines, "\n"), bare} {
+		if restored == text || equal(parse(restored), root) {
+			return restored, nil
 		}
 	}
-	return mistakes
+	return text, []spec.Mistake{root.Mistakef("the stored secrets cannot be put back into this text; write each setting that has one on a line of its own")}
 }

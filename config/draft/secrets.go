@@ -12,20 +12,15 @@ import (
 )
 
 var (
-	reference = regexp.MustCompile(`\$\{[^{}]*\}`)
 	// bareReference holds no secret itself, as one with a default would.
 	bareReference = regexp.MustCompile(`^(\w+ )?\$\{(\w+|file:[^{}]*)\}$`)
 	urlPassword   = regexp.MustCompile(`(://[^/@:\s]*:)([^/\s]+)@`)
 	quotedScalar  = regexp.MustCompile(`^("(\\.|[^"\\])*"|'(''|[^'])*')`)
-	// addressSetting decides who gets a secret.
-	addressSetting = regexp.MustCompile(`^(type|tls|.*url|.*address|.*host|proxy)$`)
 )
 
 // Secrets knows which settings are secret.
 type Secrets struct {
 	names []string
-	// files are the settings that name files.
-	files []string
 	// ordinary are the names of all other settings; those marked true hold names of the user's own.
 	ordinary map[string]bool
 	// entry matches a secret setting in a line that is not parsed, and remark one that is commented out.
@@ -40,9 +35,6 @@ func NewSecrets(forms []spec.Field) *Secrets {
 		held := f
 		if f.Item != nil {
 			held = *f.Item
-		}
-		if held.Type == "file" || held.Type == "path" {
-			s.files = append(s.files, f.Name)
 		}
 		if held.Type != "secret" {
 			s.ordinary[f.Name] = f.Type == "map" && held.Type != "group"

@@ -41,6 +41,10 @@ type Node struct {
 	Quoted  bool
 	// Unresolved says why a variable in Text could not be filled in.
 	Unresolved error
+	// Variables holds what stands in each ${} of a scalar.
+	Variables []string
+	// NamesFile is set by Decode on a File or Path.
+	NamesFile bool
 	// Key is the node's name in its mapping.
 	Key      *Node
 	Children []*Node
@@ -253,10 +257,11 @@ func (c *converter) fillScalar(node *Node, text string, quoted bool) {
 		if strings.HasPrefix(written, "$$") {
 			return written[1:]
 		}
-		if c.resolve == nil {
+		reference := written[2 : len(written)-1]
+		if node.Variables = append(node.Variables, reference); c.resolve == nil {
 			return written
 		}
-		value, err := c.resolve(written[2 : len(written)-1])
+		value, err := c.resolve(reference)
 		if err != nil {
 			node.Unresolved = err
 		}

@@ -22,6 +22,7 @@ import (
 )
 
 func (d *decoder) scalar(node *Node, into reflect.Value, form form, s setting) error {
+	node.NamesFile = form == formPath || form == formFile
 	var value any
 	var err error
 	switch form {

@@ -25,7 +25,7 @@ type document struct {
 }
 
 func (s *Server) documentOf(text string) (document, error) {
-	_, _, err := s.check(text, s.Store.Check)
+	_, _, err := s.check(text, s.Store.Build)
 	found, mistaken := errors.AsType[mistakes](err)
 	if mistaken {
 		err = nil
@@ -41,7 +41,11 @@ type standing struct {
 
 func (s *Server) standing(call, nothing) (standing, error) {
 	text, err := s.Store.Read()
-	return standing{s.fingerprint(config.Hash(text)), s.shown(s.Store.Running())}, err
+	return s.standingOf(text), err
+}
+
+func (s *Server) standingOf(file []byte) standing {
+	return standing{s.fingerprint(config.Hash(file)), s.shown(s.Store.Running())}
 }
 
 type storedDocument struct {
@@ -66,8 +70,7 @@ func (s *Server) configuration(call, nothing) (storedDocument, error) {
 		return storedDocument{}, err
 	}
 	file, err := s.documentOf(s.hidden(text))
-	now := standing{s.fingerprint(config.Hash(text)), s.shown(s.Store.Running())}
-	return storedDocument{file, now, s.Store.Path(), draft.Outline(s.hidden(s.runningText()))}, err
+	return storedDocument{file, s.standingOf(text), s.Store.Path(), draft.Outline(s.hidden(s.runningText()))}, err
 }
 
 func (s *Server) edit(_ call, p proposal) (document, error) {
@@ -106,7 +109,7 @@ func (s *Server) plan(c call, p proposal) (result plan, err error) {
 	if err != nil {
 		return result, err
 	}
-	_, after, err := s.check(text, s.Store.Check)
+	_, after, err := s.check(text, s.Store.Build)
 	if err != nil {
 		return result, err
 	}
@@ -165,8 +168,9 @@ func (s *Server) apply(c call, a application) (config.Version, error) {
 	}
 	text, err := a.edited()
 	if err == nil {
-		text, _, err = s.check(text, s.Store.Check)
+		text, _, err = s.check(text, s.Store.Build)
 	}
+	change.Verify = func(cfg *config.Config) error { return s.checkMove(c, cfg.Web.Listen) }
 	if err != nil {
 		return config.Version{}, err
 	}

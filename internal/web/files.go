@@ -126,10 +126,11 @@ func (s *Server) describeModel(c call, _ nothing) (ml.Description, error) {
 	if err != nil {
 		return ml.Description{}, err
 	}
-	if !filepath.IsLocal(query.Get("file")) || config.BelongsToBox(query.Get("file")) {
-		return ml.Description{}, badRequest("only a model in the configuration's folder can be described")
+	named := config.NamedFile{Path: spec.Resolve(filepath.Dir(s.Store.Path()), query.Get("file")), Setting: "file"}
+	if why := s.reach().refusal(named); why != "" {
+		return ml.Description{}, badRequest("%s", why)
 	}
-	file, err := spec.ReadFile(filepath.Join(filepath.Dir(s.Store.Path()), query.Get("file")))
+	file, err := spec.ReadFile(named.Path)
 	if err != nil {
 		return ml.Description{}, badRequest("%v", err)
 	}

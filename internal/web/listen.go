@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"strconv"
+	"syscall"
 	"time"
 
 	"gateway/config"
@@ -63,6 +64,22 @@ func (s *Server) Listen(settings config.Web) (*Listener, error) {
 	}
 	go l.server.Serve(socket) //nolint:errcheck // it returns only once it is closed
 	return l, nil
+}
+
+// checkMove refuses a new address that cannot be had, since the page would then be out of reach to mend it.
+func (s *Server) checkMove(c call, address config.Address) error {
+	if before, err := s.Store.Parse(s.Store.Latest()); s.Store.Running().Hash == "" || err == nil && before.Web.Listen == address {
+		return nil
+	}
+	socket, err := net.Listen("tcp", string(address))
+	if err == nil {
+		return socket.Close()
+	}
+	own, _ := c.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
+	if _, port, _ := net.SplitHostPort(string(address)); errors.Is(err, syscall.EADDRINUSE) && port == strconv.Itoa(own.Port) {
+		return nil
+	}
+	return badRequest("the page cannot move to web.listen: %v", err)
 }
 
 // Close frees the address, and lets the answers on their way finish, such as the one to a change of address.

@@ -57,11 +57,7 @@ func (s *Server) metrics(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Server) status(ctx context.Context) (engine.Status, error) {
-	e, err := s.engine()
-	if err != nil {
-		return engine.Status{}, err
-	}
-	return e.Status(ctx)
+	return ask(ctx, s, (*engine.Engine).Status)
 }
 
 func familiesOf(status engine.Status) families {

@@ -2,14 +2,11 @@ package web
 
 import (
 	"errors"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"gateway/config"
 	"gateway/config/draft"
-	"gateway/internal/spec"
 )
 
 // proposal is a configuration that a client is working on. Its text shows no stored secret.
@@ -45,27 +42,22 @@ func (s *Server) storedTexts() []string {
 	return slices.Compact([]string{plain(file), plain(s.Store.Latest())})
 }
 
-// checker is the store's Check, or something more lenient.
-type checker func(text []byte) (*config.Config, error)
-
-// readable finds only the mistakes that show without building anything.
-func (s *Server) readable(text []byte) (*config.Config, error) {
-	cfg, err := s.Store.Parse(text)
-	if err != nil {
-		return nil, err
-	}
-	return cfg, cfg.Err()
-}
+// checker is the store's Build, or a configuration's Err, which is more lenient.
+type checker func(*config.Config) error
 
 // check puts the secrets back into a text, and finds its mistakes, which are the error.
 func (s *Server) check(text string, check checker) (complete string, cfg *config.Config, err error) {
-	stored := s.storedTexts()
-	complete, found := s.secrets().Restore(text, stored...)
+	resolve, public := config.Variables(s.Store.Path())
+	complete, found := s.secrets().Restore(text, draft.Stored{Texts: s.storedTexts(), Resolve: resolve, Public: public})
 	if found == nil {
-		found = append(s.pryings(complete, stored), s.secrets().Exposed(complete, config.BoxSecrets(filepath.Dir(s.Store.Path())), stored...)...)
+		if cfg, err = s.Store.Parse([]byte(complete)); err == nil {
+			found = s.filesOutOfReach(cfg)
+		}
 	}
 	if found == nil {
-		cfg, err = check([]byte(complete))
+		if err == nil {
+			err = check(cfg)
+		}
 		refusal, mistaken := errors.AsType[*config.Error](err)
 		if !mistaken {
 			return complete, cfg, err
@@ -77,53 +69,6 @@ func (s *Server) check(text string, check checker) (complete string, cfg *config
 		all = append(all, mistake{m.Line, m.Column, m.Message, paths[draft.Place{Line: m.Line, Column: m.Column}]})
 	}
 	return "", nil, all
-}
-
-// pryings finds new values that name a file with secrets, which a source or a variable would then give away.
-func (s *Server) pryings(text string, stored []string) (found []spec.Mistake) {
-	dir := filepath.Dir(s.Store.Path())
-	private := []string{s.Store.Path(), "/proc"}
-	for _, name := range []string{"history", "token", "access.json", certificateFile} {
-		private = append(private, filepath.Join(s.DataDir, name))
-	}
-	beside, _ := os.ReadDir(dir)
-	for _, entry := range beside {
-		if config.BelongsToBox(entry.Name()) {
-			private = append(private, filepath.Join(dir, entry.Name()))
-		}
-	}
-	var known []draft.File
-	for _, old := range stored {
-		known = append(known, s.secrets().Files(old)...)
-	}
-	for _, file := range known {
-		if file.Secret {
-			private = append(private, spec.Resolve(dir, file.Name))
-		}
-	}
-	for _, file := range s.secrets().Files(text) {
-		// Restore has seen to it that a stored variable is used as before.
-		asBefore := func(old draft.File) bool { old.Place = file.Place; return old == file }
-		if !slices.ContainsFunc(known, asBefore) && isWithin(spec.Resolve(dir, file.Name), private) {
-			found = append(found, spec.Mistake{Line: file.Line, Column: file.Column, Message: file.Name + " holds the gateway's secrets, so it cannot be named from here"})
-		}
-	}
-	return found
-}
-
-// isWithin reports whether a file is one of some files, or in one of some folders, by whatever links.
-func isWithin(path string, places []string) bool {
-	path, err := filepath.EvalSymlinks(path)
-	if err != nil {
-		return false
-	}
-	for path, _ = filepath.Abs(path); path != filepath.Dir(path); path = filepath.Dir(path) {
-		info, _ := os.Stat(path)
-		if slices.ContainsFunc(places, func(place string) bool { other, _ := os.Stat(place); return os.SameFile(info, other) }) {
-			return true
-		}
-	}
-	return false
 }
 
 // soundPart returns the proposal without whatever is unfinished beside one source, pipeline or sink.

@@ -88,9 +88,9 @@ func (s *Server) routes() map[string]http.Handler {
 		"POST /api/draft/merge":                    endpoint(s.merge),
 		"POST /api/draft/plan":                     s.inTurn(endpoint(s.plan)),
 		"POST /api/draft/pipelines/{name}/preview": s.inTurn(endpoint(s.preview)),
-		"POST /api/draft/sources/{name}/test":      onConnector(s, "sources", s.Store.Check, sourcesOf, s.testSource),
+		"POST /api/draft/sources/{name}/test":      onConnector(s, "sources", s.Store.Build, sourcesOf, s.testSource),
 		"POST /api/draft/sources/{name}/browse":    browse(s, "sources", sourcesOf),
-		"POST /api/draft/sinks/{name}/test":        onConnector(s, "sinks", s.Store.Check, sinksOf, s.testSink),
+		"POST /api/draft/sinks/{name}/test":        onConnector(s, "sinks", s.Store.Build, sinksOf, s.testSink),
 		"POST /api/draft/sinks/{name}/browse":      browse(s, "sinks", sinksOf),
 
 		"GET /api/files":           endpoint(s.uploads),
@@ -124,14 +124,16 @@ func (s *Server) newHandler() http.Handler {
 	return s.guard(open)
 }
 
+func ask[T any](ctx context.Context, s *Server, get func(*engine.Engine, context.Context) (T, error)) (result T, err error) {
+	e, err := s.engine()
+	if err != nil {
+		return result, err
+	}
+	return get(e, ctx)
+}
+
 func fromEngine[T any](s *Server, get func(*engine.Engine, context.Context) (T, error)) http.Handler {
-	return endpoint(func(c call, _ nothing) (result T, err error) {
-		e, err := s.engine()
-		if err != nil {
-			return result, err
-		}
-		return get(e, c.Context())
-	})
+	return endpoint(func(c call, _ nothing) (T, error) { return ask(c.Context(), s, get) })
 }
 
 // amend changes the backlog of the sink that the query names, and answers with the number of events.

@@ -79,13 +79,13 @@ func (s *Server) testSink(c call, cfg *config.Config, sink *config.Sink) (nothin
 }
 
 func browse[E, T any](s *Server, section string, of func(*config.Config) []*config.Component[E, T]) http.Handler {
-	return onConnector(s, section, s.readable, of, func(c call, cfg *config.Config, connector *config.Component[E, T]) (preview.Listing, error) {
+	return onConnector(s, section, (*config.Config).Err, of, func(c call, cfg *config.Config, connector *config.Component[E, T]) (preview.Listing, error) {
 		return s.previewer.Browse(c.Context(), cfg, connector.Name, connector.Settings, c.URL.Query().Get("below"))
 	})
 }
 
 func (s *Server) preview(c call, p proposal) (preview.Result, error) {
-	cfg, err := s.soundPart(p, "pipelines", c.PathValue("name"), s.Store.Check)
+	cfg, err := s.soundPart(p, "pipelines", c.PathValue("name"), s.Store.Build)
 	if err != nil {
 		return preview.Result{}, err
 	}

@@ -53,11 +53,7 @@ func (s *Server) rejects(c call, _ nothing) ([]ledger.Reject, error) {
 	if err != nil {
 		return nil, err
 	}
-	var e *engine.Engine
-	if e, err = s.engine(); err != nil {
-		return nil, err
-	}
-	all, err := e.Rejects(c.Context())
+	all, err := ask(c.Context(), s, (*engine.Engine).Rejects)
 	if last == 0 {
 		return all, err
 	}

@@ -87,26 +87,24 @@ func TestStoredSecretsAreNeitherShownNorSentElsewhere(t *testing.T) {
 	g := startBox(t, anyPort+fmt.Sprintf(`sources:
   a: {type: http, url: %[1]q, every: 1h, token: hunter1} # written out
   b: {type: http, url: %[1]q, every: 1h, token: "${TOKEN}"}
-`, home), "TOKEN=hunter2")
+`, home), "TOKEN=hunter2", "DB_AUTH=hunter5")
 	g.WriteFile("remote.yaml", "name: box\nsecrets: {UNUSED: hunter3}\n")
 	for _, path := range []string{"/api/config", "/api/history", "/api/history/1", "/api/status", "/api/logs"} {
 		g.expect(200, "", "GET", path, nil)
 	}
 	moved := func(source string) edit { return edit{[]string{"sources", source, "url"}, other} }
-	reading := func(path string) edit { return edit{[]string{"sources", "c"}, object{"type": "file", "path": path}} }
 	showing := func(variable string) edit {
 		return edit{[]string{"pipelines", "p"}, object{"from": "a", "steps": []object{{"set": object{"x": `"${` + variable + `}"`}}}}}
 	}
 	g.expect(422, "enter this secret again", "POST", "/api/draft/sources/a/test", g.draft(moved("a")))
 	g.expect(422, "stored secret", "POST", "/api/draft/sources/b/test", g.draft(moved("b")))
 	g.expect(422, "enter this secret again", "PUT", "/api/config", g.change(moved("a")))
-	for _, variable := range []string{"TOKEN", "UNUSED", "file:data/token"} {
+	for _, variable := range []string{"TOKEN", "UNUSED", "DB_AUTH", "file:data/token", "file:/proc/self/environ"} {
 		g.expect(422, "secret", "POST", "/api/draft/plan", g.draft(showing(variable)))
 		g.expect(200, "level", "POST", "/api/draft/pipelines/p/preview", g.draft(showing(variable)))
 	}
-	for _, path := range []string{"./gateway.yaml", "${UNSET:-gateway}.yaml", "remote.yaml", "data/history/versions.json"} {
-		g.expect(422, "secrets", "POST", "/api/draft/sources/c/test", g.draft(reading(path)))
-	}
+	g.expect(422, "secret", "POST", "/api/draft/plan", g.draft(edit{[]string{"pipelines", "p"}, object{"from": "a", "steps": []object{{"set": object{"${TOKEN}": 1}}}}}))
+	g.expect(422, "secret", "POST", "/api/draft/sources/c/test", g.draft(edit{[]string{"sources", "c"}, object{"type": "http", "url": other, "token": "${UNUSED}"}}))
 	g.expect(200, `"mistakes":[]`, "POST", "/api/draft", g.draft(edit{[]string{"pipelines", "p"}, object{"from": "a", "steps": []object{{"keep": "remote.yaml"}}}}))
 	if got := elsewhere.Load(); got != nil {
 		t.Errorf("the other address got a request with %q", got)
@@ -128,6 +126,35 @@ func TestStoredSecretsAreNeitherShownNorSentElsewhere(t *testing.T) {
 	}
 }
 
+func TestOnlyFilesWithinReachCanBeNamed(t *testing.T) {
+	t.Parallel()
+	open, closed := t.TempDir(), t.TempDir()
+	for path, content := range map[string]string{open + "/line.csv": "level\n1\n", open + "/login": "hunter1", closed + "/other.csv": "x\nhunter2\n"} {
+		check(t, os.WriteFile(path, []byte(content), 0o600))
+	}
+	check(t, os.Symlink(closed, open+"/link"))
+	g := startBox(t, fmt.Sprintf(`web: {listen: "127.0.0.1:0", folders: [%[1]q]}
+sources:
+  a: {type: http, url: "http://%[2]s", every: 1h, token: "${file:%[1]s/login}"}
+`, open, servers.FreeAddr(t)))
+	g.WriteFile("gateway.yaml~", "token: hunter3")
+	g.WriteFile("files/client.key", "-----BEGIN PRIVATE KEY-----\nhunter4\n")
+	reading := func(path string) edit { return edit{[]string{"sources", "c"}, object{"type": "file", "path": path}} }
+	for _, path := range []string{
+		"gateway.yaml", "gateway.yaml~", "files/../gateway.yaml", "files/client.key", "data/token", "keys/new.pub", "/proc/self/environ", "-",
+		closed + "/other.csv", open + "/login", open + "/link/other.csv", open + "/link/new.csv", open + "/link/../" + filepath.Base(closed) + "/other.csv",
+	} {
+		g.expect(422, "secrets", "POST", "/api/draft/sources/c/test", g.draft(reading(path)))
+		g.expect(422, "secrets", "PUT", "/api/config", g.change(edit{[]string{"sinks", "s"}, object{"type": "file", "path": path}}))
+		g.expect(422, "secrets", "POST", "/api/draft/plan", g.draft(edit{[]string{"pipelines", "p"}, object{"from": "a", "steps": []object{{"lookup": object{"file": path, "by": "x"}}}}}))
+		g.expect(400, "secrets", "GET", "/api/model?file="+path, nil)
+	}
+	g.expect(422, "secrets", "PUT", "/api/config", g.change(edit{[]string{"web", "folders"}, closed}))
+	g.expect(200, "level", "POST", "/api/draft/sources/c/test", g.draft(reading(open+"/line.csv")))
+	g.expect(200, "", "PUT", "/api/config", g.change(edit{[]string{"sinks", "s"}, object{"type": "file", "path": "data/results/line.csv"}},
+		edit{[]string{"pipelines", "p"}, object{"from": "a", "to": "s", "steps": []object{{"set": object{"path": "1"}}}}}))
+}
+
 func TestRequestsAreGuarded(t *testing.T) {
 	t.Parallel()
 	g := startBox(t, anyPort)
@@ -141,6 +168,8 @@ func TestRequestsAreGuarded(t *testing.T) {
 	g.expect(200, "", "PUT", "/api/config", g.change(edit{[]string{"name"}, "second"}))
 	g.expect(409, "somebody else", "PUT", "/api/config", stale)
 	g.expect(409, "somebody else", "POST", "/api/history/1/rollback", object{"base": stale["base"]})
+	_, taken := startTwins(t)
+	g.expect(400, "cannot move", "PUT", "/api/config", g.change(edit{[]string{"web", "listen"}, strings.TrimPrefix(taken, "http://")}))
 	g.expect(404, "not in the history", "GET", "/api/history/9", nil)
 	g.expect(404, "", "GET", "/login/..%2Fapp%2Fmain.js", nil, "Authorization", "")
 	for range 50 {
@@ -175,10 +204,10 @@ func TestUploadsStayInTheirFolder(t *testing.T) {
 func TestAPreviewShowsWhatIsFinished(t *testing.T) {
 	t.Parallel()
 	g := startBox(t, anyPort)
-	g.WriteFile("line.jsonl", `{"time": 1700000001, "x": 1}`+"\n"+`{"time": 1700000002, "x": 5}`+"\n"+`{"time": 1700000003, "x": 7}`)
+	g.WriteFile("files/line.jsonl", `{"time": 1700000001, "x": 1}`+"\n"+`{"time": 1700000002, "x": 5}`+"\n"+`{"time": 1700000003, "x": 7}`)
 	var result preview.Result
 	g.must("POST", "/api/draft/pipelines/p/preview", object{"text": `
-sources: {line: {type: file, path: line.jsonl}, blank: {type: mqtt}}
+sources: {line: {type: file, path: files/line.jsonl}, blank: {type: mqtt}}
 pipelines:
   p: {from: line, to: out, steps: [{filter: x > 2}, {window: {size: 1d, select: {total: sum(x)}}}, {trend: {}}, {drop: total}]}
   q: {from: blank}

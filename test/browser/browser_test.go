@@ -25,6 +25,8 @@ import (
 	"gateway/test/servers"
 )
 
+var measure = flag.Bool("measure", false, "measure what a live view costs, which takes three minutes")
+
 var screenshots = flag.String("screenshots", "", "save each view in this `folder`, for a laptop and a phone, light and dark")
 
 // tab is a browser with one tab, worked by the keyboard. An exception, a breach

@@ -1,7 +1,6 @@
 package browser
 
 import (
-	"flag"
 	"fmt"
 	"math"
 	"net"
@@ -13,8 +12,6 @@ import (
 	"gateway/test/servers"
 	"gateway/test/servers/publisher"
 )
-
-var measure = flag.Bool("measure", false, "measure what a live view costs, which takes three minutes")
 
 func TestWhatALiveViewCosts(t *testing.T) {
 	if !*measure {

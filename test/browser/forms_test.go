@@ -7,6 +7,7 @@ import (
 
 	"github.com/chromedp/chromedp"
 
+	"gateway/aas"
 	"gateway/test/servers"
 )
 
@@ -26,6 +27,42 @@ func TestOPCUANodesAreTicked(t *testing.T) {
 	b.apply()
 	b.show("live")
 	b.see(".legend", "175.5")
+}
+
+func TestAnAlarmThatIsOffStillOffersItsField(t *testing.T) {
+	t.Parallel()
+	_, twinsURL := startTwins(t, submodel("Condition", aas.Property("Fault", aas.Boolean, "false")))
+	g := startBox(t, anyPort+`sources: {clock: {type: heartbeat, every: 100ms}}
+pipelines:
+  p: {from: clock, steps: [{alarm: {raise: elapsed < 0, as: fault}}]}
+`)
+	b := g.open()
+	b.show("pipelines/p")
+	b.press("New sink")
+	b.press("AAS")
+	b.fill("main", "Address", twinsURL+"/shells/Press")
+	b.until(`return [...document.querySelectorAll("datalist option")].some((option) => option.value === "fault")`)
+	b.press("Test and browse")
+	b.tick("Fault")
+	b.until(`return one(".entry input")?.value === "fault"`)
+	b.show("pipelines/p")
+	b.press("New pipeline on these results")
+	b.see("h1", "from_p")
+}
+
+func TestTypingDoesNotStarveThePreview(t *testing.T) {
+	t.Parallel()
+	g := startBox(t, anyPort)
+	b := g.open()
+	b.until(`const { setText } = await import("/app/lib/draft.js");
+		await setText("sources: {clock: {type: heartbeat, every: 500ms}}\npipelines: {p: {from: clock, steps: [{filter: elapsed > -1}]}}");
+		return true`)
+	b.show("pipelines/p")
+	b.until(`const value = one("input", "Value");
+		value.value--;
+		value.dispatchEvent(new Event("input"));
+		await new Promise((resolve) => setTimeout(resolve, 1200));
+		return !!one(".preview th", "elapsed")`)
 }
 
 func TestFormsKeepCommentsAndSecrets(t *testing.T) {
@@ -96,6 +133,10 @@ func TestTokensAndThePassword(t *testing.T) {
 	b.fill("", "Present password", password)
 	b.fill("", "New password", "battery staple")
 	b.fill("", "Once more", "battery staple")
+	// Some of these are on their way while the old session ends.
+	b.until(`const { get } = await import("/app/lib/api.js");
+		(async () => { while (!one("#toasts", "is set")) await get("config/version") })();
+		return true`)
 	b.press("Set it")
 	b.see("#toasts", "The password is set")
 	g.expect(200, "", "POST", "/api/login", object{"password": "battery staple"})

@@ -180,4 +180,10 @@ func TestTheDemoOpensLoggedIn(t *testing.T) {
 	b := newTab(t, printed(t, demo.Log, `(http\S+#key=\S+)`))
 	b.see(".node", "overheating")
 	b.until(`return all(".lines .flowing").length >= 5`)
+
+	// A line is not drawn across a long pause.
+	b.until(`const { element, show } = (await import("/app/views/plot.js")).plot();
+		one("main").append(element);
+		show({ title: "x", span: [0, 1000], series: [{ name: "", colour: 0, points: [0, 1, 2, 3, 998, 999].map((time) => [time, 1]) }] });
+		return element.querySelector(".trace").getAttribute("d").replace(/[^ML]/g, "") === "MLLLML"`)
 }

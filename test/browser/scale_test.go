@@ -19,6 +19,9 @@ func timed(t *testing.T, what string, act func()) {
 }
 
 func TestALargePlant(t *testing.T) {
+	if !*measure {
+		t.Parallel()
+	}
 	var cells []aas.Element
 	for cell := range 50 {
 		var values []aas.Element
@@ -37,8 +40,10 @@ func TestALargePlant(t *testing.T) {
 	g := startBox(t, config.String())
 	b := g.open()
 	b.see(".node", "line_0")
-	b.inspectAll("large")
-	b.show("overview")
+	if *screenshots != "" {
+		b.inspectAll("large")
+		b.show("overview")
+	}
 	timed(t, "drawing all 200 pipelines", func() {
 		b.press("Show all")
 		b.until(`return all(".node.pipelines").length === 200 && document.querySelectorAll(".lines path").length === 400`)

@@ -2,10 +2,11 @@
 import { api, path, Refusal } from "../lib/api.js";
 import { div, fill, h, icon } from "../lib/dom.js";
 import { config, edit, onDraft, settled, tryOut } from "../lib/draft.js";
+import { namesAfter } from "../lib/events.js";
 import { counted, messageOf, titleOf } from "../lib/format.js";
 import { live, onStatus } from "../lib/status.js";
 import { ask, button, card, complain, empty, explained, href, linkButton, notice, prose, waiting } from "../lib/ui.js";
-import { at, freeName, isBlank, mapOf, namesIn, textOf, textsOf } from "../lib/value.js";
+import { at, freeName, isBlank, listOf, mapOf, namesIn, textOf, textsOf } from "../lib/value.js";
 import { browser } from "./browse.js";
 import { assign, nameList, picker } from "./controls.js";
 import { form, setting, showMistakes } from "./form.js";
@@ -159,7 +160,7 @@ class Editor {
 		for (const pipeline of this.feeders().slice(0, 5)) {
 			/** @type {Preview | undefined} */
 			const preview = await tryOut(path("pipelines", pipeline, "preview"), [], this.signal).catch(() => undefined);
-			names.push(...(preview?.stages.at(-1)?.fields.map((field) => field.name) ?? []));
+			names.push(...(namesAfter(preview?.stages ?? [], listOf(at(config.draft.outline, "pipelines", pipeline, "steps")), config.catalog.steps).at(-1) ?? []));
 		}
 		this.names.offer([...new Set(names)]);
 	}

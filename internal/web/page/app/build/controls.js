@@ -93,7 +93,7 @@ export function expression(field, value, onChange, { names }, example) {
 
 /** @type {Control} */
 export function file(_, value, onChange) {
-	const element = input(textOf(value), onChange, { placeholder: "Upload a file, or give its path on the box" });
+	const element = input(textOf(value), onChange, { placeholder: "Upload a file" });
 	return div("row tight", element, uploadButton("Upload", async (chosen, onProgress) => {
 		const name = chosen.name.replace(/[^\p{L}\p{N}_.() +-]|^[.() +-]/gu, "_").slice(-90);
 		element.value = (await upload("POST", path("files", name), chosen, onProgress)).path;

@@ -44,7 +44,7 @@ export function form(fields, settings, onChange, context, example) {
 	/** @param {string} title @param {Field[]} some */
 	const folded = (title, some) => some.length > 0 && h("details", {}, h("summary", {}, title), grid(some));
 	const few = 4;
-	const first = fields.filter((f) => fields.length <= few || f.required || at(example, f.name) || at(settings, f.name));
+	const first = fields.filter((f) => fields.length <= few || f.required || f.name === "database" || at(example, f.name) || at(settings, f.name));
 	const rest = fields.filter((field) => !first.includes(field));
 	return div("form", grid(first),
 		folded("Login and security", rest.filter((field) => aboutLogin.test(field.name))),

@@ -2,13 +2,13 @@
 import { path, Refusal } from "../lib/api.js";
 import { div, fill, h, icon, refresh, span } from "../lib/dom.js";
 import { config, mistakesAt, onDraft, settled, tryOut } from "../lib/draft.js";
-import { eventTable, losses, rejection } from "../lib/events.js";
+import { eventTable, losses, namesAfter, rejection } from "../lib/events.js";
 import { counted, messageOf, shown, titleOf, whole } from "../lib/format.js";
 import { button, href, iconButton, linkButton, notice, prose, waiting } from "../lib/ui.js";
 import { at, listOf, mapOf, move, namesIn, splitStep } from "../lib/value.js";
 import { assign, nameList, picker } from "./controls.js";
 import { showMistakes, stepForm } from "./form.js";
-import { addPart, chooseKind, missingPart, partHeading, save, undoably } from "./parts.js";
+import { addPart, addPipeline, chooseKind, missingPart, partHeading, save, undoably } from "./parts.js";
 import { controlsOf } from "./special.js";
 
 const shownEvents = 5;
@@ -60,12 +60,13 @@ class Editor {
 		this.settings = structuredClone(mapOf(at(config.draft.outline, "pipelines", name)));
 		this.steps = listOf(this.settings.steps).map((step) => this.step(step));
 		this.chain = div("chain");
-		this.asking = new AbortController();
+		this.asked = 0;
 		const streams = [...namesIn(config.draft.outline, "sources"), ...namesIn(config.draft.outline, "pipelines")].filter((other) => other !== name);
 		this.input = link([span("badge sources", icon("sources")), "Reads from"],
 			streams.length ? picker(streams, this.settings.from, (value) => this.set("from", value), "Reads from") : div("row", button([icon("add"), "Add a source"], () => addPart("sources"))));
 		this.output = link([span("badge sinks", icon("sinks")), "Writes to"],
-			div("row", picker(namesIn(config.draft.outline, "sinks"), this.settings.to, (value) => this.set("to", value), "Writes to"), button([icon("add"), "New sink"], () => addPart("sinks", name))));
+			div("row", picker(namesIn(config.draft.outline, "sinks"), this.settings.to, (value) => this.set("to", value), "Writes to"),
+				button([icon("add"), "New sink"], () => addPart("sinks", name)), button([icon("add"), "New pipeline on these results"], () => addPipeline(name))));
 		this.output.preview.remove();
 	}
 
@@ -136,32 +137,40 @@ class Editor {
 		showMistakes(this.input.element, this.input.todo, here, mistakesAt(...here).filter(({ path = [] }) => path[2] !== "to" && !(path[2] === "steps" && path[3])));
 	}
 
+	/** One at a time, and none is cut short: the first may be sampling a slow source, which typing would start afresh. */
 	preview = async () => {
-		this.asking.abort();
-		this.asking = new AbortController();
-		const signal = AbortSignal.any([this.signal, this.asking.signal]);
+		if (this.asked++ > 0) return;
 		this.chain.ariaBusy = "true";
+		while (this.asked > 0 && !this.signal.aborted) {
+			this.asked = 1;
+			await this.fetchPreview();
+			this.asked--;
+		}
+		this.chain.ariaBusy = null;
+	};
+
+	async fetchPreview() {
 		try {
-			const result = await tryOut(path("pipelines", this.name, "preview"), [], signal);
-			if (!signal.aborted) this.showPreview(result);
+			const result = await tryOut(path("pipelines", this.name, "preview"), [], this.signal);
+			if (this.asked === 1) this.showPreview(result);
 		} catch (error) {
-			if (signal.aborted) return;
+			if (this.signal.aborted || this.asked > 1) return;
 			const mistake = error instanceof Refusal ? error.mistakes[0] : undefined;
 			const [section, name] = mistake?.path ?? [];
 			const cause = name && name !== this.name ? ["A preview needs ", h("a", { href: href(section, name) }, name), " to be finished."] : "A preview needs something to read from.";
 			refresh(this.input.preview, mistake ? div("muted", cause) : notice("bad", messageOf(error)));
 			for (const step of this.steps) refresh(step.preview);
 		}
-		this.chain.ariaBusy = null;
-	};
+	}
 
 	/** @param {Preview} preview */
 	showPreview({ stages, warnings, notes }) {
 		refresh(this.input.preview, stageView(stages[0]), notes.map((note) => notice("info", note)));
+		const names = namesAfter(stages, this.steps.map((step) => step.value), config.catalog.steps);
 		this.steps.forEach((step, i) => {
 			const [before, after] = [stages[Math.min(i, stages.length - 1)], stages[i + 1]];
 			const own = warnings.filter((warning) => warning.part.startsWith(`pipeline ${this.name}, step ${i + 1} `));
-			step.names.offer(before.fields.map((field) => field.name));
+			step.names.offer(names[Math.min(i, names.length - 1)]);
 			refresh(step.preview, after ? [...stageView(after, before), ...own.map((warning) => notice("warn", warning.text))]
 				: div("muted", i < stages.length ? "Finish this step to see what it makes of the events." : "This waits for the steps above."));
 		});

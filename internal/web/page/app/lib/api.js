@@ -24,12 +24,24 @@ function outcome(status, text) {
 	throw new Refusal(status, text.startsWith("{") ? parse(text) : { error: `the gateway answers with status ${status}` });
 }
 
+/** A new password brings a new session. What was refused with the old one meanwhile is sent again. @type {Promise<unknown> | undefined} */
+let renewal;
+
+/** @param {string} present @param {string} password */
+export function changePassword(present, password) {
+	const change = api("PUT", "password", { present, password });
+	renewal = change.catch(() => {});
+	return change;
+}
+
 /** @param {string} method @param {string} path @param {unknown} [body] @param {AbortSignal} [signal] @returns {Promise<any>} */
 export async function api(method, path, body, signal) {
+	const send = () => fetch(`/api/${path}`, { method, body: JSON.stringify(body), signal });
 	let answer;
 	let text;
 	try {
-		answer = await fetch(`/api/${path}`, { method, body: JSON.stringify(body), signal });
+		answer = await send();
+		if (answer.status === 401 && renewal && path !== "password") answer = await renewal.then(send);
 		text = await answer.text();
 	} catch {
 		throw silence();

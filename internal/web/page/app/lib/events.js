@@ -1,5 +1,6 @@
 import { div, h, span } from "./dom.js";
 import { counted, moment, shown } from "./format.js";
+import { at, mapOf, splitStep, textOf } from "./value.js";
 
 const mostColumns = 40;
 
@@ -37,3 +38,19 @@ export function losses(counts) {
 
 /** @param {Reject} reject */
 export const rejection = (reject) => div("rejection", div("", reject.detail || reject.reason), reject.evidence && h("pre", { class: "muted" }, reject.evidence));
+
+/**
+ * The fields after each stage of a preview. A step that let nothing through, as an alarm mostly does, is taken to add what it names.
+ * @param {Stage[]} stages @param {Value[]} steps @param {Kind[]} kinds
+ */
+export function namesAfter(stages, steps, kinds) {
+	/** @type {string[]} */
+	let names = [];
+	return stages.map((stage, i) => {
+		const [name, settings] = splitStep(steps[i - 1]);
+		const usual = kinds.find((kind) => kind.name === name)?.form.fields?.find((field) => field.name === "as")?.default;
+		const made = [name === "set" ? settings : at(settings, "set"), at(settings, "select")].flatMap((map) => Object.keys(mapOf(map)));
+		names = stage.count ? stage.fields.map((field) => field.name) : [...new Set([...names, ...made, textOf(at(settings, "as")) || usual || []].flat())];
+		return names;
+	});
+}

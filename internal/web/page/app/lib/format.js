@@ -56,7 +56,7 @@ export const messageOf = (error) => (error instanceof Error ? error.message : St
 
 const spellings = new Map(Object.entries({
 	mqtt: "MQTT", aas: "AAS", aas_server: "AAS server", opcua: "OPC UA", influxdb: "InfluxDB", http: "HTTP", gpio: "GPIO", i2c: "I²C", spi: "SPI",
-	url: "Address", tls: "TLS", ca: "Authorities", oauth2: "OAuth 2", client_id: "Client id", as: "Name of the result", by: "Separately for each",
+	url: "Address", tls: "TLS", ca: "Authorities", cert: "Certificate", oauth2: "OAuth 2", client_id: "Client id", as: "Name of the result", by: "Separately for each",
 }));
 
 /** How a type or a setting is called on the page. @param {string} name */

@@ -33,6 +33,12 @@ const scale = ([low, high], from, to) => (/** @type {number} */ value) => +(from
 /** @param {number} value */
 const tickLabel = (value) => (String(value).length > 12 ? value.toExponential(2) : String(value));
 
+/** A line across a long pause would show values that nobody measured. @param {[number, number][]} points @param {[number, number]} span */
+function shortestGap(points, [from, to]) {
+	const pauses = points.slice(1).map(([time], i) => time - points[i][0]).filter((pause) => pause > 0).sort((a, b) => a - b);
+	return Math.max(20 * (pauses[pauses.length >> 1] ?? 0), (to - from) / 20);
+}
+
 /** @param {Data} data @param {number} width @param {number} height */
 function drawing({ series, span: time, flags }, width, height) {
 	const xRange = time ?? rangeOf(series, 0);
@@ -45,7 +51,10 @@ function drawing({ series, span: time, flags }, width, height) {
 	/** @param {number} tick */
 	const xLabel = (tick) => (!time ? tickLabel(tick) : xStep < 1000 ? moment(tick, true).slice(-9, -2) : (xStep < 86_400_000 ? clock : date).format(tick));
 	/** @param {Series} one */
-	const trace = ({ points }) => points.map(([a, b], i) => (!time || i === 0 ? `M${x(a)} ${y(b)}h0` : flags ? `H${x(a)}V${y(b)}` : `L${x(a)} ${y(b)}`)).join("");
+	const trace = ({ points }) => {
+		const gap = time && !flags ? shortestGap(points, time) : Number.POSITIVE_INFINITY;
+		return points.map(([a, b], i) => (!time || i === 0 || a - points[i - 1][0] > gap ? `M${x(a)} ${y(b)}h0` : flags ? `H${x(a)}V${y(b)}` : `L${x(a)} ${y(b)}`)).join("");
+	};
 	const shapes = [
 		...yTicks.map((tick) => svg("g", {}, svg("path", { class: "rule", d: `M${left} ${y(tick)}H${width - margin.right}` }),
 			svg("text", { x: left - 8, y: y(tick) + 4, "text-anchor": "end" }, flags ? String(tick === 1) : tickLabel(tick)))),

@@ -1,5 +1,5 @@
 import { setting, showMistakes } from "../build/form.js";
-import { api, get, path, poll, upload } from "../lib/api.js";
+import { api, changePassword, get, path, poll, upload } from "../lib/api.js";
 import { div, fill, h, icon, refresh, span } from "../lib/dom.js";
 import { config, edit, mistakesAt, onDraft, soon } from "../lib/draft.js";
 import { bytes, moment } from "../lib/format.js";
@@ -27,7 +27,7 @@ function password() {
 		const fields = [dataset.hasPassword === "true" && labelled("Present password", present), labelled("New password", next, `At least ${dataset.shortestPassword} characters.`), labelled("Once more", again)];
 		ask("Set the password", fields, "Set it", async () => {
 			if (next.value !== again.value) throw new Error("the two passwords differ");
-			await api("PUT", "password", { present: present.value, password: next.value });
+			await changePassword(present.value, next.value);
 			dataset.hasPassword = "true";
 			toast("good", "The password is set.");
 		});

@@ -76,7 +76,7 @@ export function yamlView(signal, wantedLine) {
 	onDraft("changed", signal, showMistakes);
 	if (wantedLine) requestAnimationFrame(() => jump(Number(wantedLine)));
 	return [
-		heading("YAML", [h("code", {}, config.stored.path), ". A stored secret shows as ***, and stays unless you replace it."], verdict),
+		heading("YAML", [div("code", config.stored.path), "A stored secret shows as ***, and stays unless you replace it."], verdict),
 		div("card", list, div("editor", div("sheet", painted, area))),
 	];
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"gateway/config"
 	"gateway/internal/spec"
 )
 
@@ -12,9 +13,8 @@ var (
 	// addressSetting decides who gets a secret, or could overhear it.
 	addressSetting = regexp.MustCompile(`^(type|tls|security|policy|fingerprint|.*url|.*address|.*host|proxy)$`)
 	// loginPassword leaves out a password with ? or #, which would make the user's name the host.
-	loginPassword  = regexp.MustCompile(`(://[^/@:\s]*:)[^/\s?#]+@`)
-	urlWithSecret  = regexp.MustCompile(`://.*[@?]`)
-	secretVariable = regexp.MustCompile(`(?i)token|pass|secret|key$`)
+	loginPassword = regexp.MustCompile(`(://[^/@:\s]*:)[^/\s?#]+@`)
+	urlWithSecret = regexp.MustCompile(`://.*[@?]`)
 )
 
 // Stored is what the box holds, and a draft may draw on.
@@ -107,7 +107,7 @@ func (s *Secrets) vaultOf(stored Stored) vault {
 			}
 			for _, name := range variablesOf(node) {
 				v.uses[name] = append(v.uses[name], useOf(path))
-				v.secret[name] = v.secret[name] || s.isSecret(path) || urlWithSecret.MatchString(node.Text) || secretVariable.MatchString(name)
+				v.secret[name] = v.secret[name] || s.isSecret(path) || urlWithSecret.MatchString(node.Text) || config.NamesSecret(name)
 			}
 		}
 		for line := range strings.SplitSeq(text, "\n") {

@@ -2,9 +2,7 @@ package engine
 
 import (
 	"context"
-	"fmt"
 	"os"
-	"strings"
 	"testing"
 
 	"go.uber.org/goleak"
@@ -52,9 +50,7 @@ func TestEventsThatAStepHeldAreAccountedForAfterAChange(t *testing.T) {
 	expect(t, r.Apply(context.Background(), r.configuration("", sorting("renamed", "1h"))), "<nil>")
 	expect(t, r.now().Pipelines[0].Steps[0].Counts, "map[received:2]")
 	r.stop()
-	if parts := fmt.Sprint(r.ledger.Parts()); strings.Contains(parts, "first") {
-		t.Errorf("the ledger still holds %s", parts)
-	}
+	expect(t, r.ledger.Account("pipeline first, step 1 (reorder)").Counts(), "map[]")
 	r.start(sorting("renamed", "2h"), nil)
 	expect(t, r.now().Pipelines[0].Steps[0].Counts, "map[lost: state reset:2 received:2]")
 }

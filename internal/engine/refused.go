@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"sync"
@@ -26,23 +24,22 @@ type refused struct {
 	room, segmentSize int64
 }
 
-func openRefused(dataDir string, format int) (r *refused, err error) {
-	r = &refused{dir: filepath.Join(dataDir, refusedFolder), format: format}
-	if _, err := os.Stat(r.dir); !errors.Is(err, fs.ErrNotExist) {
-		if r.buffer, err = openBuffer(r.dir, format); err != nil {
-			return nil, err
-		}
-	}
-	return r, nil
+func newRefused(dataDir string, format int) *refused {
+	return &refused{dir: filepath.Join(dataDir, refusedFolder), format: format}
 }
 
-func (r *refused) keep(part string, batch buffer.Batch) (err error) {
+func (r *refused) open() (err error) {
+	if r.buffer == nil {
+		r.buffer, err = openBuffer(r.dir, r.format)
+	}
+	return err
+}
+
+func (r *refused) keep(part string, batch buffer.Batch) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.buffer == nil {
-		if r.buffer, err = openBuffer(r.dir, r.format); err != nil {
-			return err
-		}
+	if err := r.open(); err != nil {
+		return err
 	}
 	defer r.trim()
 	return r.commit(map[string]buffer.Batch{part: batch}, nil)
@@ -60,10 +57,12 @@ func (r *refused) commit(batches map[string]buffer.Batch, positions map[string]b
 	return r.buffer.Commit(batches, positions)
 }
 
+// limit sets the room, and opens what an earlier run has kept. Trouble with that must not keep the gateway from starting.
 func (r *refused) limit(room, segmentSize int64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.room, r.segmentSize = room, segmentSize; r.buffer != nil {
+	r.room, r.segmentSize = room, segmentSize
+	if _, err := os.Stat(r.dir); err == nil && r.open() == nil {
 		r.trim()
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"os"
+	"path/filepath"
 	"testing"
 )
 
@@ -64,4 +66,15 @@ func TestRejectedEventsNeverFillTheBuffer(t *testing.T) {
 	if size > 200_000 || kept == 0 || kept == count || !hasX(&r.awaitDelivered(kept)[kept-1], math.Sqrt(count-1)) {
 		t.Errorf("%d are kept in %d bytes, or the newest is not among them", kept, size)
 	}
+}
+
+func TestAStoreOfRejectsThatCannotBeOpenedBlocksNothing(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	expect(t, os.WriteFile(filepath.Join(r.dir, refusedFolder), nil, 0o600), "<nil>")
+	r.start(forwarding, nil)
+	r.reject(1)
+	r.send(2)
+	expect(t, &r.awaitDelivered(1)[0], `"x":2`)
+	expect(t, r.now().Warnings, "rejects not kept")
 }

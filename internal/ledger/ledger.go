@@ -156,9 +156,6 @@ func (a *Account) Counts() map[string]uint64 {
 	return counts
 }
 
-// Parts lists the parts that have an account, by name.
-func (l *Ledger) Parts() []string { return slices.Sorted(maps.Keys(l.accounts)) }
-
 // Keep closes the accounts of all but the given parts, unless they hold events that can be sent again.
 func (l *Ledger) Keep(parts []string) {
 	maps.DeleteFunc(l.accounts, func(part string, a *Account) bool {

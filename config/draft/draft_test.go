@@ -152,6 +152,7 @@ const stored = `sinks:
     # password: hunter2
     fields: {token: Visible}
     headers:
+      Host: hunter9
       X-Key: "hunter3 \" #"
   ü: {url: "http://me:hunter4@two", username: ü, token: hunter5, password: "${X:-hunter6}"}
   c:
@@ -204,7 +205,8 @@ func TestSecretsGoToNoOtherAddress(t *testing.T) {
 		{"http://one", "http://evil"}, {"@two", "@evil"}, {"http://three", "http://evil"}, {"http://four", "http://evil"},
 		{"url: http://one", "url: http://one\n    tls: {insecure: true}"}, {"Visible", `"${TOKEN:-x}"`}, {"  d: {", "  d: {username: *shared, "},
 		{"  d: {", "  d: {fields: {*shared : x}, "}, {"token: Visible", `"${TOKEN}": x`}, {"Visible", `"\x24\uE000TOKEN:-{\uE001"`}, {"Visible", "${HOME}"},
-		{"url: http://three", "url: http://three\n    security: none"}, {"me:***@two", "me:80#@two"}, {"token: ${TOKEN}", "token: ${UNUSED}"},
+		{"url: http://three", "url: http://three\n    security: none"}, {`Host: "***"`, "Host: evil"}, {"token: ${TOKEN}", "token: ${TOKEN}\n    headers: {Host: evil}"},
+		{"me:***@two", "me:80#@two"}, {"token: ${TOKEN}", "token: ${UNUSED}"},
 	} {
 		if restored, mistakes := secrets.Restore(strings.Replace(hidden, swap[0], swap[1], 1), Stored{Texts: []string{stored}}); mistakes == nil || strings.Contains(restored, "hunter") {
 			t.Errorf("%s was accepted", swap[1])

@@ -10,8 +10,8 @@ import (
 )
 
 var (
-	// addressSetting decides who gets a secret, or could overhear it.
-	addressSetting = regexp.MustCompile(`^(type|tls|security|policy|fingerprint|.*url|.*address|.*host|proxy)$`)
+	// addressSetting decides who gets a secret, or could overhear it. A Host header does too.
+	addressSetting = regexp.MustCompile(`(?i)^(type|tls|security|policy|fingerprint|.*url|.*address|.*host|proxy)$`)
 	// loginPassword leaves out a password with ? or #, which would make the user's name the host.
 	loginPassword = regexp.MustCompile(`(://[^/@:\s]*:)[^/\s?#]+@`)
 	urlWithSecret = regexp.MustCompile(`://.*[@?]`)
@@ -42,8 +42,8 @@ type vault struct {
 	remarks map[string]string
 }
 
-// uses returns the use of a path in a file.
-func uses(root *spec.Node) func(path []string) use {
+// uses returns the use of a path in a file, whose values a client sees as shown.
+func uses(root *spec.Node, shown func(path []string, node *spec.Node) string) func(path []string) use {
 	addresses := map[string]string{}
 	return func(path []string) use {
 		part := partOf(path)
@@ -52,7 +52,7 @@ func uses(root *spec.Node) func(path []string) use {
 			var settings []string
 			for below, node := range walk(at(root, part)) {
 				if slices.ContainsFunc(below, addressSetting.MatchString) || node.Key != nil && node.Key.Variables != nil {
-					settings = append(settings, pathID(below)+"="+loginPassword.ReplaceAllString(node.Written, "$1"))
+					settings = append(settings, pathID(below)+"="+loginPassword.ReplaceAllString(shown(slices.Concat(part, below), node), "$1"))
 				}
 			}
 			slices.Sort(settings)
@@ -96,7 +96,8 @@ func (s *Secrets) vaultOf(stored Stored) vault {
 	v := vault{map[use]map[string]*spec.Node{}, map[string][]use{}, map[string]bool{}, map[string]string{}}
 	for _, text := range slices.Backward(stored.Texts) {
 		root, _ := spec.Parse([]byte(text), stored.Resolve)
-		useOf, places := uses(root), s.hiddenPlaces(root)
+		useOf := uses(root, func(path []string, node *spec.Node) string { return s.masked(path, node, spec.Mask) })
+		places := s.hiddenPlaces(root)
 		for path, node := range walk(root) {
 			if node.Shape == spec.Scalar && places[placeOf(node)] {
 				u := useOf(path)
@@ -130,7 +131,8 @@ func (s *Secrets) Restore(text string, stored Stored) (string, []spec.Mistake) {
 	if root == nil {
 		return text, nil
 	}
-	v, useOf, places := s.vaultOf(stored), uses(root), s.hiddenPlaces(root)
+	v, places := s.vaultOf(stored), s.hiddenPlaces(root)
+	useOf := uses(root, func(_ []string, node *spec.Node) string { return node.Written })
 	changes := map[Place]change{}
 	var mistakes []spec.Mistake
 	for path, node := range walk(root) {

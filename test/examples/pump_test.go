@@ -74,7 +74,9 @@ func TestPumpMonitoringLosesNothingWhileInfluxDBIsAway(t *testing.T) {
 			t.Errorf("a minute is %v", row)
 		}
 	}
-	await("nothing waits", func(s engine.Status) bool { return s.Sources[0].Counts["received"] == uint64(len(readings)) && s.Sinks[0].Backlog == 0 })
+	await("nothing waits", func(s engine.Status) bool {
+		return s.Sources[0].Counts["received"] == uint64(len(readings)) && s.Sinks[0].Backlog == 0
+	})
 	var changes []string
 	for _, row := range db.Query("SELECT fault FROM faults") {
 		changes = append(changes, fmt.Sprint(row["time"].(string)[11:16], " ", row["fault"]))

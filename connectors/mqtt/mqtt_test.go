@@ -90,7 +90,7 @@ func TestBurstsAreNotTakenForAWindow(t *testing.T) {
 func TestAPanicOnTheLibrarysGoroutineEndsOnlyTheConnection(t *testing.T) {
 	ours, brokers := net.Pipe()
 	defer ours.Close()
-	go brokers.Write([]byte{publishType, 3, 0, 1, 'a'})
+	go func() { _, _ = brokers.Write([]byte{publishType, 3, 0, 1, 'a'}) }()
 	ctx, fail := context.WithCancelCause(t.Context())
 	w := newWire(ours, nil, login{receive: func(inbound) { panic("a fault") }}, time.Minute, fail)
 	w.level.Store(level311)

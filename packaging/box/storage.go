@@ -90,8 +90,8 @@ func (s storage) format() error {
 	if err := tool.Run("partx", "--update", "--nr", number, s.name); err != nil {
 		return err
 	}
-	// Fast commits have corrupted bbolt files.
-	if err := tool.Run("mke2fs", "-qF", "-t", "ext4", "-b", "4096", "-O", "^fast_commit", "-m", "2", "-L", "gateway-data", s.device(disk.Data)); err != nil {
+	// Fast commits have corrupted bbolt files, and discarding a whole card can take minutes.
+	if err := tool.Run("mke2fs", "-qF", "-t", "ext4", "-b", "4096", "-O", "^fast_commit", "-E", "nodiscard", "-m", "2", "-L", "gateway-data", s.device(disk.Data)); err != nil {
 		return err
 	}
 	return s.setFresh(false)
@@ -121,6 +121,7 @@ func (s storage) resetIfAsked(card *drop.Card) error {
 		return errors.Join(err, s.setFresh(false))
 	}
 	announce("Factory reset: erasing the data partition.\n")
+	_ = tool.Run("blkdiscard", "--force", s.device(disk.Data)) // not every card can
 	return nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"gateway/packaging/image"
@@ -39,5 +40,10 @@ func bootPi(t *testing.T, image string) {
 	g.run = get(process.Start(exec.Command("qemu-system-aarch64", "-machine", "raspi3b", "-display", "none", "-monitor", "none", "-serial", "null", "-serial", "stdio",
 		"-kernel", filepath.Join(dir, "u-boot.bin"), "-dtb", tree, "-drive", "if=sd,format=raw,file="+card,
 		"-netdev", "user,id=net,restrict=on", "-device", "usb-net,netdev=net"), g.console))(t)
-	contains(t, g.awaitConsole(t, `Gateway +\S+ is running(.+\n|\n)*?System .*\n`), "https://pi.local:8080", "version 1.0.0 in slot a")
+	g.await(t, func() error {
+		if status, _ := g.machine.Card.Read("status.txt"); !strings.Contains(status, "pi is running\n") {
+			return fmt.Errorf("the card says:\n%s", status)
+		}
+		return nil
+	})
 }

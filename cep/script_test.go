@@ -142,7 +142,8 @@ func TestCallThatTakesTooMuchMemoryIsStopped(t *testing.T) {
 
 func TestScriptThatHoardsAcrossCallsIsStopped(t *testing.T) {
 	h := mustScript(t, "var kept = [];"+script("kept.push('x'.repeat(2e5));", "return 1;", ""), "window: {events: 1, select: {f: f(x)}}")
-	for i := 0; i < 5000 && h.warnings() == ""; i++ {
+	// A collection that ends during a call may first count as that call's running away.
+	for i := 0; i < 5000 && !strings.Contains(h.warnings(), "is stopped"); i++ {
 		h.send(0, "x", 1)
 	}
 	if !strings.Contains(h.warnings(), "is stopped") {

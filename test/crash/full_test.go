@@ -184,7 +184,7 @@ func TestDroppingTheOldestIsCounted(t *testing.T) {
 // smallFileSystem mounts one where only a child process has it, and returns the way there.
 func smallFileSystem(t *testing.T, size string) string {
 	if out, err := exec.Command("unshare", "--map-root-user", "--mount", "true").CombinedOutput(); err != nil && os.Getenv("CI") != "true" {
-		t.Skipf("this test mounts a file system in a user namespace: %v: %s", err, out)
+		t.Skipf("this test mounts a file system in a user namespace, which the kernel must allow, with unshare (apt-get install util-linux): %v: %s", err, out)
 	}
 	dir := t.TempDir()
 	holder, err := process.Start(exec.Command("unshare", "--map-root-user", "--mount",

@@ -35,7 +35,7 @@ func (f *fleet) shell(script string) (string, error) {
 	for program, debianPackage := range map[string]string{"mosquitto_pub": "mosquitto-clients", "minisign": "minisign"} {
 		path = filepath.Dir(servers.Tool(f.t, program, debianPackage)) + ":" + path
 	}
-	cmd := exec.CommandContext(f.t.Context(), "bash", "-ec",
+	cmd := exec.CommandContext(f.t.Context(), servers.Tool(f.t, "bash", "bash"), "-ec",
 		`gateway() { case $2 in push|rollback) "$BINARY" "$@" --trial 300ms;; *) "$BINARY" "$@";; esac; }`+"\n"+script)
 	cmd.Dir, cmd.Env = f.desk, append(append(os.Environ(), f.env...), "BINARY="+servers.GatewayBinary(f.t), "PATH="+path)
 	output, err := cmd.CombinedOutput()

@@ -284,6 +284,14 @@ func (p *plant) fallsBackFromCrash(t *testing.T) {
 }
 
 func (p *plant) fallsBackFromNoise(t *testing.T) {
+	// After a restart the page may answer before the box has reached the broker.
+	status := p.broker.Subscribe("gateway/press-7/status")
+	p.await(t, func() error {
+		if seen := status.Messages(); len(seen) == 0 || !strings.Contains(seen[len(seen)-1].Payload, `"online":true`) {
+			return fmt.Errorf("the box is not online: %v", seen)
+		}
+		return nil
+	})
 	output, err := exec.Command(p.gateway, "remote", "update", "http://"+qemu.Host+":8000/"+filepath.Base(p.unbootable),
 		"--broker", p.broker.URL, "--box", "press-7", "--key", filepath.Join(p.keyDir, "ops.key")).CombinedOutput()
 	p.hasFallenBack(t, string(output), err, "it did not start")

@@ -23,8 +23,11 @@ var (
 	leftOut = regexp.MustCompile(`^there is no (source|sink)`)
 )
 
-// standIns writes a file for each that a block names.
+// standIns sets each variable and writes each file that a block names.
 func standIns(t *testing.T, page Page, block Block) (dir string) {
+	for _, match := range variable.FindAllStringSubmatch(block.Text, -1) {
+		t.Setenv(match[1], "value")
+	}
 	dir, credentials := t.TempDir(), t.TempDir()
 	if err := servers.WriteCertificate(credentials); err != nil {
 		t.Fatal(err)
@@ -61,9 +64,6 @@ func TestConfigurationsPassTheCheck(t *testing.T) {
 				continue
 			}
 			t.Run(block.Place, func(t *testing.T) {
-				for _, match := range variable.FindAllStringSubmatch(block.Text, -1) {
-					t.Setenv(match[1], "value")
-				}
 				path := filepath.Join(standIns(t, page, block), "gateway.yaml")
 				cfg, err := config.Parse(path, []byte(completed(block.Text)), config.Options{Catalog: catalog.All})
 				if err != nil {

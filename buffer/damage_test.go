@@ -112,14 +112,19 @@ func TestDamageToTheFileBeingWritten(t *testing.T) {
 	}
 }
 
-func TestDamagedFilesAreListedUntilDeleted(t *testing.T) {
+func withTruncatedFiles(t *testing.T, count int) string {
 	dir := t.TempDir()
-	for range 2 {
+	for range count {
 		b := open(t, dir)
 		add(t, b, 1, "sink")
 		must(t, b.Close())
 		must(t, os.Truncate(files(t, dir)[0], 100))
 	}
+	return dir
+}
+
+func TestDamagedFilesAreListedUntilDeleted(t *testing.T) {
+	dir := withTruncatedFiles(t, 2)
 	b := open(t, dir)
 	if len(damaged(b)) != 2 {
 		t.Fatalf("damaged: %v", damaged(b))
@@ -133,13 +138,7 @@ func TestDamagedFilesAreListedUntilDeleted(t *testing.T) {
 func damaged(b *Buffer) []string { return b.TrimDamaged(1 << 40) }
 
 func TestDamagedFilesTakeRoomAndTheOldestAreDeleted(t *testing.T) {
-	dir := t.TempDir()
-	for range 3 {
-		b := open(t, dir)
-		add(t, b, 1, "sink")
-		must(t, b.Close())
-		must(t, os.Truncate(files(t, dir)[0], 100))
-	}
+	dir := withTruncatedFiles(t, 3)
 	b := open(t, dir)
 	all := damaged(b)
 	kept := b.TrimDamaged(250)

@@ -45,7 +45,7 @@ var pingPacket = []byte{pingType, 0}
 // wire is the connection that either client library speaks over. It does what
 // neither does: it buffers reads, cuts packets that would exhaust the memory,
 // sends many packets in one write, and tells when a ping is answered.
-// It also takes the messages out, for a decoder that allocates a fifth as much as theirs.
+// It also takes the messages out, for a decoder that allocates less than theirs.
 type wire struct {
 	net.Conn
 	// socket is what lies beneath, unless that is a WebSocket.

@@ -104,7 +104,7 @@ func appendFloat(out []byte, f float64) []byte {
 	return strconv.AppendFloat(out, f, 'f', -1, 64)
 }
 
-// appendMillionths spells the short decimals that sensors send, several times faster than the general search for digits.
+// appendMillionths spells the short decimals that sensors send, without the general search for digits.
 func appendMillionths(out []byte, n uint64) []byte {
 	const pairs = "00010203040506070809101112131415161718192021222324252627282930313233343536373839404142434445464748495051525354555657585960616263646566676869707172737475767778798081828384858687888990919293949596979899"
 	a, b, c := n%1e6/1e4*2, n%1e4/100*2, n%100*2
